@@ -1,0 +1,16 @@
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(TBB REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ir/*.cpp loader/*.cpp pipeline/*.cpp runtime/*.cpp)
+add_library(graft_host SHARED ${sources})
+add_library(graft::host ALIAS graft_host)
+set_target_properties(graft_host PROPERTIES OUTPUT_NAME graft EXPORT_NAME host)
+target_include_directories(graft_host
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(graft_host PRIVATE BOOST_DLL_USE_STD_FS)
+target_link_libraries(graft_host
+  PUBLIC graft::sdk
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog TBB::tbb ${CMAKE_DL_LIBS})

@@ -1,0 +1,106 @@
+// A loaded model. Failures are graft::Error.
+#pragma once
+
+#include <graft/array.h>
+#include <graft/type.h>
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace graft {
+
+struct SessionOptions {
+  std::string pipeline = "default";            // A shipped pipeline's name, or a path.
+  std::vector<std::filesystem::path> plugins;  // Folders searched before all others.
+  size_t threads = 0;                          // 0 is one for each core that the process may use.
+  std::vector<std::string> outputs;            // Empty for the model's own.
+};
+
+struct ValueSignature {
+  struct Dimension {
+    int64_t size = -1;  // -1 where it varies.
+    std::string name;   // Of one that varies, if it has any.
+  };
+  std::string name;
+  DType dtype = DType::undefined;
+  std::optional<std::vector<Dimension>> shape;  // None where the rank varies.
+};
+
+struct NodeReport {
+  std::string name;
+  std::string op;
+  std::string executor;           // Empty where none has been chosen.
+  std::vector<std::string> from;  // The nodes in the user's file that it stands for.
+};
+
+struct PassReport {
+  std::string name;
+  double seconds = 0;
+  std::map<std::string, size_t> rewrites;  // By rule.
+  std::vector<std::string> notes;
+};
+
+struct Inspection {
+  std::vector<ValueSignature> inputs;
+  std::vector<ValueSignature> outputs;
+  std::string text;
+  std::vector<NodeReport> nodes;   // Those of subgraphs too.
+  std::vector<PassReport> passes;  // One for each entry of the pipeline that ran.
+};
+
+struct TraceEvent {
+  enum class Kind : uint8_t { inference, wait, kernel };
+  Kind kind;
+  const NodeReport* node;  // Valid while the session is.
+  std::chrono::steady_clock::time_point start;
+  std::chrono::steady_clock::duration duration;
+  size_t depth;  // How many subgraphs deep; an event includes the deeper ones within it.
+};
+
+struct RunOptions {
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  std::vector<TraceEvent>* trace = nullptr;  // Where events are appended.
+};
+
+// Any number of threads may run one session at once.
+class Session {
+ public:
+  explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
+  static Session from_bytes(std::string_view model, const SessionOptions& options = {});
+
+  const std::vector<ValueSignature>& inputs() const;
+  const std::vector<ValueSignature>& outputs() const;
+  const std::map<std::string, std::string>& metadata() const;  // Keys: see graft/frontend.h.
+
+  // Both fail with the nearest valid name.
+  size_t input_index(std::string_view name) const;
+  size_t output_index(std::string_view name) const;
+
+  // Takes one tensor for each of inputs(), in order; a false one is reported as missing.
+  std::vector<Array> run(std::span<const Tensor> inputs, const RunOptions& options = {}) const;
+
+ private:
+  struct Loaded;
+  explicit Session(std::shared_ptr<const Loaded> loaded) : loaded_(std::move(loaded)) {}
+
+  std::shared_ptr<const Loaded> loaded_;
+};
+
+// Compiles the model as far as the last run of the pass `after`, or else to the end.
+Inspection inspect(const std::filesystem::path& model, const SessionOptions& options = {},
+                   const std::string& after = {});
+
+struct NamedArray {
+  std::string name;
+  Array array;
+};
+
+// Reads files that hold one tensor each, such as ONNX TensorProtos, with the pipeline's frontends.
+std::vector<NamedArray> read_tensors(std::span<const std::filesystem::path> files,
+                                     const SessionOptions& options = {});
+
+}  // namespace graft

@@ -1,0 +1,21 @@
+# Each folder KIND/NAME is the plugin NAME. It sees the SDK and common/, and nothing of the host.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/graft/plugins)
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(graft_plugin_common STATIC ${common_sources})
+target_include_directories(graft_plugin_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(graft_plugin_common PUBLIC graft::sdk)
+
+add_custom_target(graft_plugins)
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true
+  frontends/* ops/* passes/* layouts/* executors/*)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  graft_add_plugin(${name} ${sources})
+  target_include_directories(${name} PRIVATE ${folder})
+  target_link_libraries(${name} PRIVATE graft_plugin_common)
+  add_dependencies(graft_plugins ${name})
+  install(TARGETS ${name} DESTINATION lib/graft/plugins)
+  include(${folder}/dependencies.cmake OPTIONAL)
+endforeach()

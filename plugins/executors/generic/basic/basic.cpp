@@ -1,0 +1,3 @@
+#include "kernels.h"
+
+void graft::generic::add_basic_kernels(KernelTable&) {}

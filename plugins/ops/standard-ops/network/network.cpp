@@ -1,0 +1,3 @@
+#include "families.h"
+
+void graft::ops::add_network_ops(std::vector<Op>&) {}

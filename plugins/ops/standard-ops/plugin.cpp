@@ -1,0 +1,9 @@
+#include "families.h"
+
+GRAFT_PLUGIN(registry) {
+  graft::OpLibrary library{"standard-ops", "ONNX's ops, and those that the passes need"};
+  graft::ops::add_basic_ops(library.ops);
+  graft::ops::add_network_ops(library.ops);
+  graft::ops::add_control_ops(library.ops);
+  registry.add(std::move(library));
+}

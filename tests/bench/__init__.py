@@ -1,0 +1,1 @@
+"""Real models, checked and timed in Graft, ONNX Runtime and OpenVINO."""

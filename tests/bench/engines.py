@@ -1,0 +1,92 @@
+"""Graft and its peers behind one interface, each called in its fastest ordinary way."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bench.feeds import Array, Feeds
+
+# The outputs come in the model's order, and may be overwritten by the next call.
+Run = Callable[[Feeds], Sequence[Array]]
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    module: Callable[[], Any]
+    load: Callable[[Path, int], Run]
+
+    def version(self) -> str:
+        try:
+            return str(getattr(self.module(), "__version__", "unknown"))
+        except ImportError:
+            return "not installed"
+
+
+def _graft() -> Any:
+    return importlib.import_module("graft")
+
+
+@cache
+def _onnxruntime() -> Any:
+    # Read once, as the library starts.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    module = importlib.import_module("onnxruntime")
+    module.set_default_logger_severity(3)
+    return module
+
+
+@cache
+def _openvino() -> Any:
+    # The package imports its model converter if it can, and that import sends a usage event.
+    # None in sys.modules makes an import fail.
+    blocked: dict[str, Any] = dict.fromkeys(["openvino.tools.ovc", "openvino_telemetry"])
+    sys.modules.update(blocked)
+    return importlib.import_module("openvino")
+
+
+@cache
+def _openvino_core() -> Any:
+    """Shared, so that loading OpenVINO's own libraries is not charged to each model."""
+    return _openvino().Core()
+
+
+def _session_run(session: Any) -> Run:
+    return lambda feeds: session.run(None, feeds)
+
+
+def load_graft(path: Path, threads: int, pipeline: str = "default") -> Run:
+    return _session_run(_graft().InferenceSession(str(path), pipeline=pipeline, threads=threads))
+
+
+def load_onnxruntime(path: Path, threads: int, optimise: bool = True) -> Run:
+    ort = _onnxruntime()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    if not optimise:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return _session_run(ort.InferenceSession(str(path), options, ["CPUExecutionProvider"]))
+
+
+def load_openvino(path: Path, threads: int) -> Run:
+    config = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        # Left alone, it computes in bfloat16 or float16 wherever the CPU can.
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
+    request = _openvino_core().compile_model(str(path), "CPU", config).create_infer_request()
+    return lambda feeds: request.infer(feeds, share_inputs=True, share_outputs=True).to_tuple()
+
+
+GRAFT = Engine("Graft", _graft, load_graft)
+PEERS = (
+    Engine("ONNX Runtime", _onnxruntime, load_onnxruntime),
+    Engine("OpenVINO", _openvino, load_openvino),
+)
+ENGINES = (GRAFT, *PEERS)
