@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(graft VERSION 0.1.0 LANGUAGES CXX)
 
+option(GRAFT_PYTHON "Build the Python module" OFF)
 option(GRAFT_TESTS "Build the tests" OFF)
 option(GRAFT_WERROR "Treat warnings as errors" OFF)
 
@@ -18,10 +19,13 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-
 # The build tree has the layout of an installation, so the host finds plugins and pipelines alike.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# An installation can be moved.
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 
 add_subdirectory(sdk)
 add_subdirectory(host)
 add_subdirectory(plugins)
+add_subdirectory(configs)
 if(GRAFT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -2,8 +2,10 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(TBB REQUIRED)
+find_package(valijson REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ir/*.cpp loader/*.cpp pipeline/*.cpp runtime/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  *.cpp compiler/*.cpp ir/*.cpp loader/*.cpp pipeline/*.cpp runtime/*.cpp)
 add_library(graft_host SHARED ${sources})
 add_library(graft::host ALIAS graft_host)
 set_target_properties(graft_host PROPERTIES OUTPUT_NAME graft EXPORT_NAME host)
@@ -13,4 +15,17 @@ target_include_directories(graft_host
 target_compile_definitions(graft_host PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(graft_host
   PUBLIC graft::sdk
-  PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog TBB::tbb ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json spdlog::spdlog TBB::tbb valijson
+          ${CMAKE_DL_LIBS})
+set_property(SOURCE loader/installation.cpp
+  PROPERTY COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
+
+install(TARGETS graft_host EXPORT graft LIBRARY DESTINATION lib)
+install(DIRECTORY include/ DESTINATION include)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
+  add_subdirectory(cli)
+endif()
+if(GRAFT_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/python/CMakeLists.txt)
+  add_subdirectory(python)
+endif()

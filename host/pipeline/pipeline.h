@@ -4,6 +4,7 @@
 #include <graft/attribute.h>
 
 #include "loader/loader.h"
+#include "pipeline/place.h"
 
 namespace graft {
 
@@ -11,6 +12,7 @@ template <class Table>
 struct Configured {
   Part<Table> part;
   Attributes options;  // All of them: the file's, over the part's defaults.
+  Place place;
 };
 
 // One pass or, when `pass.part` is null, a list that repeats until it changes nothing.

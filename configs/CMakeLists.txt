@@ -1,0 +1,6 @@
+file(GLOB configs CONFIGURE_DEPENDS *.json)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/graft/configs)
+foreach(config IN LISTS configs)
+  configure_file(${config} ${PROJECT_BINARY_DIR}/lib/graft/configs COPYONLY)
+endforeach()
+install(FILES ${configs} DESTINATION lib/graft/configs)

@@ -1,0 +1,104 @@
+#include "loader/loader.h"
+
+#include <graft/error.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <sstream>
+
+#include "loader/installation.h"
+#include "suggest.h"
+
+namespace graft {
+namespace {
+
+namespace fs = std::filesystem;
+
+// No separators, so that a name cannot reach outside the search path.
+bool is_part_name(std::string_view name) {
+  return !name.empty() && name.front() != '.' && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) || c == '-' || c == '_' || c == '.';
+  });
+}
+
+}  // namespace
+
+Loader::Loader(std::vector<fs::path> folders) {
+  if (const char* variable = std::getenv("GRAFT_PLUGIN_PATH")) {
+    std::istringstream list(variable);
+    for (std::string folder; std::getline(list, folder, ':');) folders.emplace_back(folder);
+  }
+  folders.push_back(shipped_plugins_dir());
+  // In PATH an empty entry means the current directory; here it means nothing.
+  for (const fs::path& folder : folders)
+    if (!folder.empty()) folders_.push_back(fs::absolute(folder));
+}
+
+std::map<std::string, fs::path> Loader::library_files() const {
+  std::map<std::string, fs::path> files;
+  for (const fs::path& folder : folders_) files.merge(files_by_stem(folder, ".so"));
+  return files;
+}
+
+std::string Loader::no_plugins_message() const {
+  return cat("found no plugins in ", searched(),
+             "; Graft reads and runs nothing without them. Name their folder with --plugins or "
+             "GRAFT_PLUGIN_PATH");
+}
+
+std::shared_ptr<const RegisteredPart> Loader::find(const std::string& name, GraftPartKind kind) {
+  require(is_part_name(name), '"', name,
+          "\" is no part's name, which has only letters, digits, '-', '_' and '.'; a library's "
+          "folder goes in \"plugin_paths\"");
+  const auto library = library_for(name, kind);
+
+  std::vector<std::string> of_kind;
+  std::vector<std::string> others;
+  for (const RegisteredPart& part : library->parts()) {
+    if (part.head().kind != kind) {
+      others.push_back(cat(kind_name(part.head().kind), " \"", part.name(), '"'));
+    } else if (part.name() == name) {
+      return {library, &part};
+    } else {
+      of_kind.emplace_back(part.name());
+    }
+  }
+  const std::string hint = !of_kind.empty() ? suggest(name, of_kind)
+                           : others.empty() ? ", which has no parts"
+                                            : ", which has only " + join(others);
+  fail("no ", kind_name(kind), " \"", name, "\" in ", library->path().string(), hint);
+}
+
+std::shared_ptr<const Library> Loader::library_for(const std::string& name, GraftPartKind kind) {
+  const std::string stem = library_name_of(name);
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = loaded_.find(stem); found != loaded_.end()) return found->second;
+
+  for (const fs::path& folder : folders_) {
+    const fs::path file = folder / (stem + ".so");
+    if (std::error_code unreadable; fs::is_regular_file(file, unreadable))
+      return loaded_[stem] = std::make_shared<const Library>(file);
+  }
+
+  std::vector<std::string> stems;
+  for (const auto& file : library_files()) stems.push_back(file.first);
+  require(!stems.empty(), no_plugins_message());
+  fail("no ", kind_name(kind), " \"", name, "\": ", stem, ".so is not in ", searched(),
+       suggest(stem, stems));
+}
+
+std::string Loader::searched() const {
+  return join(std::vector<std::string>(folders_.begin(), folders_.end()), " or ");
+}
+
+std::map<std::string, fs::path> files_by_stem(const fs::path& folder, std::string_view extension) {
+  std::map<std::string, fs::path> files;
+  std::error_code unreadable;
+  for (const auto& entry : fs::directory_iterator(folder, unreadable))
+    if (entry.path().extension() == extension && entry.is_regular_file(unreadable))
+      files.emplace(entry.path().stem(), entry.path());
+  return files;
+}
+
+}  // namespace graft

@@ -1,0 +1,36 @@
+// What a pipeline file says, before any plugin is loaded.
+#pragma once
+
+#include <graft/attribute.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "pipeline/place.h"
+
+namespace graft {
+
+// An item of one of the four lists: a part or, when `name` is empty, a repeat.
+struct Entry {
+  Place place;
+  GraftPartKind kind = GRAFT_PART_PASS;
+  std::string name;
+  Attributes options;  // Only those written out, typed as JSON has them.
+  std::vector<Entry> repeat;
+
+  bool is_repeat() const { return name.empty(); }
+};
+
+using Lists = std::map<GraftPartKind, std::vector<Entry>>;
+
+struct Description {
+  std::vector<std::filesystem::path> plugin_paths;
+  Lists lists;
+};
+
+// `name` is a path, or the name of a shipped pipeline. Follows "extends", and makes the edits.
+Description read_description(const std::string& name);
+
+}  // namespace graft
