@@ -1,7 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(graft VERSION 0.1.0 LANGUAGES CXX)
 
-option(GRAFT_PYTHON "Build the Python module" OFF)
 option(GRAFT_TESTS "Build the tests" OFF)
 option(GRAFT_WERROR "Treat warnings as errors" OFF)
 

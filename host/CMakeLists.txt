@@ -23,9 +23,6 @@ set_property(SOURCE loader/installation.cpp
 install(TARGETS graft_host EXPORT graft LIBRARY DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
-  add_subdirectory(cli)
-endif()
-if(GRAFT_PYTHON AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/python/CMakeLists.txt)
-  add_subdirectory(python)
-endif()
+add_subdirectory(tools)
+add_subdirectory(cli)
+add_subdirectory(python)

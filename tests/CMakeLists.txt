@@ -4,7 +4,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(graft_test_support STATIC ${support_sources})
 target_include_directories(graft_test_support
   PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/host)
-target_link_libraries(graft_test_support PUBLIC graft::host GTest::gmock GTest::gtest_main)
+target_link_libraries(graft_test_support PUBLIC graft_tools GTest::gmock GTest::gtest_main)
 target_compile_options(graft_test_support PUBLIC -O0)
 
 # One program for each folder of *_test.cpp files: tests/plugins/passes gives passes_test.

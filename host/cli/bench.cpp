@@ -1,0 +1,111 @@
+#include <cmath>
+#include <numeric>
+
+#include "commands.h"
+#include "files.h"
+#include "output.h"
+
+namespace graft::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+// Returns the time of each call.
+std::vector<double> repeat(const BenchArguments& arguments, const std::function<void()>& body) {
+  std::vector<double> times;
+  const auto first = Clock::now();
+  do {
+    const auto start = Clock::now();
+    body();
+    times.push_back(seconds(Clock::now() - start));
+  } while (arguments.runs ? times.size() < arguments.runs
+                          : seconds(Clock::now() - first) < arguments.seconds);
+  return times;
+}
+
+void summarize(std::vector<double> times, BenchReport& report) {
+  std::sort(times.begin(), times.end());
+  report.runs = times.size();
+  report.mean = std::accumulate(times.begin(), times.end(), 0.0) / times.size();
+  const auto at = [&](double fraction) {
+    return times[std::lround(fraction * (times.size() - 1))];
+  };
+  report.percentiles = {
+      {"min", at(0)}, {"p50", at(0.5)}, {"p90", at(0.9)}, {"p99", at(0.99)}, {"max", at(1)}};
+}
+
+// Unlike getrusage, this does not count what the parent process held before exec.
+size_t peak_memory() {
+  constexpr std::string_view key = "VmHWM:";
+  const std::string status = read_file("/proc/self/status");
+  const size_t at = status.find(key);
+  return at == std::string::npos ? 0 : std::stoull(status.substr(at + key.size())) * 1024;
+}
+
+using NodeTimes = std::map<const NodeReport*, BenchReport::NodeTime>;
+
+// An event includes the deeper ones within it, so each one's time is taken off its parent.
+void add_own_times(std::vector<TraceEvent>& events, NodeTimes& times) {
+  std::sort(events.begin(), events.end(), [](const TraceEvent& a, const TraceEvent& b) {
+    return std::tie(a.start, a.depth) < std::tie(b.start, b.depth);
+  });
+  std::vector<const TraceEvent*> open;
+  for (const TraceEvent& event : events) {
+    while (!open.empty() && (open.back()->depth >= event.depth ||
+                             open.back()->start + open.back()->duration < event.start))
+      open.pop_back();
+    if (!open.empty()) times[open.back()->node].seconds -= seconds(event.duration);
+    times[event.node].seconds += seconds(event.duration);
+    times[event.node].calls += event.kind == TraceEvent::Kind::kernel;
+    open.push_back(&event);
+  }
+}
+
+std::vector<BenchReport::NodeTime> profile(const Feed& feed, const BenchArguments& arguments) {
+  NodeTimes times;
+  std::vector<TraceEvent> events;
+  const size_t runs = repeat(arguments, [&] {
+                        events.clear();
+                        feed.run(&events);
+                        add_own_times(events, times);
+                      }).size();
+
+  std::vector<BenchReport::NodeTime> rows;
+  rows.reserve(times.size());
+  for (const auto& [node, total] : times)
+    rows.push_back({*node, total.seconds / runs, total.calls / runs});
+  std::sort(rows.begin(), rows.end(),
+            [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
+  return rows;
+}
+
+}  // namespace
+
+BenchReport bench(const std::filesystem::path& model, const SessionOptions& options,
+                  const FeedArguments& feed_arguments, const BenchArguments& arguments) {
+  BenchReport report;
+  const auto load_start = Clock::now();
+  const Session session(model, options);
+  report.load = seconds(Clock::now() - load_start);
+
+  const Feed feed(session, feed_arguments);
+  const auto run_once = [&] { feed.run(); };
+  report.first_result = report.load + repeat({.runs = 1}, run_once).front();
+  repeat({.seconds = std::min(arguments.seconds / 10, 0.2)}, run_once);  // Warms the caches.
+  // Before the timings, which take memory of their own.
+  report.peak_memory = peak_memory();
+  summarize(repeat(arguments, run_once), report);
+
+  // Tracing slows a run, so these have runs of their own.
+  if (arguments.profile) report.profile = profile(feed, arguments);
+  if (!arguments.trace.empty()) {
+    std::vector<TraceEvent> events;
+    feed.run(&events);
+    write_file(arguments.trace, {trace_json(events)});
+  }
+  return report;
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,84 @@
+#include "feed.h"
+
+#include <iostream>
+
+#include "npy.h"
+#include "tools/random_inputs.h"
+
+namespace graft::cli {
+namespace {
+
+template <class Value>
+void add_once(std::map<std::string, Value>& values, const char* option, const std::string& name,
+              const Value& value) {
+  if (!values.emplace(name, value).second)
+    throw UsageError(cat(option, " names \"", name, "\" twice"));
+}
+
+std::string shape_argument(const std::string& name, Tensor tensor) {
+  return cat(name, '=', join(tensor.dims(), "x"));
+}
+
+}  // namespace
+
+void FeedArguments::add_file(const std::string& argument) {
+  const size_t equals = argument.find('=');
+  if (equals == std::string::npos)
+    throw UsageError(cat("--input takes NAME=FILE.npy, not \"", argument, '"'));
+  add_once(files, "--input", argument.substr(0, equals),
+           std::filesystem::path(argument.substr(equals + 1)));
+}
+
+void FeedArguments::add_shape(const std::string& argument) {
+  const size_t equals = argument.rfind('=');
+  const auto shape = equals == std::string::npos
+                         ? std::nullopt
+                         : parse_sizes(std::string_view(argument).substr(equals + 1), 'x');
+  if (!shape) throw UsageError(cat("--shape takes NAME=1x3x224x224, not \"", argument, '"'));
+  add_once(shapes, "--shape", argument.substr(0, equals), *shape);
+}
+
+Feed::Feed(const Session& session, const FeedArguments& arguments)
+    : session_(session), timeout_(arguments.timeout), arrays_(session.inputs().size()) {
+  tools::InputShapes given = arguments.shapes;
+  for (const auto& [name, file] : arguments.files) {
+    const size_t index = session.input_index(name);
+    arrays_[index] = read_npy(file, session.inputs()[index].dtype);
+    if (!given.emplace(name, arrays_[index].view().shape()).second)
+      throw UsageError(cat("input \"", name, "\" has both --input and --shape"));
+  }
+
+  const std::vector<Sizes> shapes = tools::choose_shapes(session, given, std::array<int64_t, 1>{1});
+  for (size_t i = 0; i < arrays_.size(); ++i) {
+    const ValueSignature& input = session.inputs()[i];
+    if (arguments.files.contains(input.name)) continue;
+    arrays_[i] = tools::random_array(input.dtype, shapes[i], arguments.seed * arrays_.size() + i);
+    random_.push_back(i);
+    std::cerr << cat("note: input \"", input.name, "\" is a random ", input.dtype,
+                     arrays_[i].view().dims(), '\n');
+  }
+  views_ = tools::views_of(arrays_);
+}
+
+std::vector<Array> Feed::run(std::vector<TraceEvent>* trace) const {
+  using Clock = std::chrono::steady_clock;
+  if (random_.empty()) return session_.run(views_, {.trace = trace});
+
+  const auto deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout_);
+  try {
+    return session_.run(views_, {deadline, trace});
+  } catch (const Error& error) {
+    std::string hint = "Random inputs do not suit every model. Try:";
+    for (const size_t i : random_) {
+      const ValueSignature& input = session_.inputs()[i];
+      hint += cat("\n  --input ", input.name, "=FILE.npy");
+      const auto varies = [](const auto& dimension) { return dimension.size < 0; };
+      if (!input.shape || std::any_of(input.shape->begin(), input.shape->end(), varies))
+        hint += cat(", or sizes other than --shape ", shape_argument(input.name, views_[i]));
+    }
+    if (Clock::now() >= deadline) hint += cat("\n  more than --timeout ", timeout_.count());
+    fail(error.what(), "\nhint: ", hint);
+  }
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,41 @@
+// A model's inputs as the command line gives them: from files, and random where there is none.
+#pragma once
+
+#include <graft/session.h>
+
+namespace graft::cli {
+
+// Wrong usage, as opposed to a failure.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct FeedArguments {
+  std::map<std::string, std::filesystem::path> files;
+  std::map<std::string, Sizes> shapes;
+  uint64_t seed = 0;
+  double timeout = 30;  // Seconds for one run, if any input is random.
+
+  void add_file(const std::string& argument);   // NAME=FILE
+  void add_shape(const std::string& argument);  // NAME=1x3x224x224
+};
+
+class Feed {
+ public:
+  Feed(const Session& session, const FeedArguments& arguments);
+  Feed(const Feed&) = delete;
+  Feed& operator=(const Feed&) = delete;
+
+  // With random inputs, a run has a deadline, and its failure says how to give real ones.
+  std::vector<Array> run(std::vector<TraceEvent>* trace = nullptr) const;
+
+ private:
+  const Session& session_;
+  std::chrono::duration<double> timeout_;
+  std::vector<Array> arrays_;
+  std::vector<Tensor> views_;
+  std::vector<size_t> random_;  // Indices of inputs.
+};
+
+}  // namespace graft::cli

@@ -1,0 +1,28 @@
+#include "files.h"
+
+#include <graft/error.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+namespace graft::cli {
+
+std::string read_file(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string contents;
+  std::array<char, 1 << 16> block{};
+  while (file.read(block.data(), block.size()) || file.gcount() > 0)
+    contents.append(block.data(), file.gcount());
+  if (!file.eof()) fail("cannot read ", path.string(), ": ", std::strerror(errno));
+  return contents;
+}
+
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+  std::ofstream file(path, std::ios::binary);
+  for (const std::string_view part : parts) file << part;
+  file.close();
+  if (!file) fail("cannot write ", path.string(), ": ", std::strerror(errno));
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,144 @@
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "output.h"
+
+namespace graft::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A model's names need not be UTF-8.
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void print(const Json& json) { std::cout << dump(json, 2) << '\n'; }
+
+template <class List, class Convert>
+Json list_of(const List& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
+template <class Pairs>
+Json object_of(const Pairs& pairs, const auto& convert) {
+  Json object = Json::object();
+  for (const auto& [key, value] : pairs) object[key] = convert(value);
+  return object;
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+double milliseconds(double seconds) { return seconds * 1e3; }
+
+Json signature_json(const ValueSignature& value) {
+  const auto dimension_json = [](const ValueSignature::Dimension& dimension) {
+    return dimension.size >= 0 ? Json(dimension.size) : text_or_null(dimension.name);
+  };
+  return {{"name", value.name},
+          {"dtype", to_string(value.dtype)},
+          {"shape", value.shape ? list_of(*value.shape, dimension_json) : Json()}};
+}
+
+Json node_json(const NodeReport& node) {
+  return {{"name", node.name},
+          {"op", node.op},
+          {"executor", text_or_null(node.executor)},
+          {"from", node.from}};
+}
+
+Json pass_json(const PassReport& pass) {
+  return {{"name", pass.name},
+          {"ms", milliseconds(pass.seconds)},
+          {"rewrites", object_of(pass.rewrites, std::identity())},
+          {"notes", pass.notes}};
+}
+
+Json output_json(const RunReport::Output& output) {
+  const Tensor tensor = output.array.view();
+  return {{"name", output.name},
+          {"dtype", to_string(tensor.dtype())},
+          {"shape", tensor.is_dead() ? Json() : list_of(tensor.dims(), std::identity())},
+          {"file", text_or_null(output.file)}};
+}
+
+Json node_time_json(const BenchReport::NodeTime& row) {
+  Json json = node_json(row.node);
+  json["ms"] = milliseconds(row.seconds);
+  json["calls"] = row.calls;
+  return json;
+}
+
+Json case_json(const TestReport::Case& result) {
+  return {{"folder", result.folder.string()},
+          {"passed", !result.failure},
+          {"error", result.failure ? Json(*result.failure) : Json()}};
+}
+
+Json part_json(const PartReport& part) {
+  return {{"kind", part.kind},
+          {"name", part.name},
+          {"summary", part.summary},
+          {"library", part.library.string()},
+          {"options", object_of(part.options, std::identity())},
+          {"needs", part.needs},
+          {"establishes", part.establishes},
+          {"destroys", part.destroys},
+          {"ops", part.ops}};
+}
+
+}  // namespace
+
+void print_json(const RunReport& report) {
+  print({{"outputs", list_of(report.outputs, output_json)}});
+}
+
+void print_json(const BenchReport& report) {
+  Json latency = object_of(report.percentiles, milliseconds);
+  latency["mean"] = milliseconds(report.mean);
+  print({{"load_ms", milliseconds(report.load)},
+         {"first_result_ms", milliseconds(report.first_result)},
+         {"runs", report.runs},
+         {"latency_ms", latency},
+         {"peak_memory_bytes", report.peak_memory},
+         {"profile", list_of(report.profile, node_time_json)}});
+}
+
+void print_json(const TestReport& report) {
+  print({{"passed", report.passed},
+         {"failed", report.failed},
+         {"cases", list_of(report.cases, case_json)}});
+}
+
+void print_json(const Inspection& inspection) {
+  print({{"inputs", list_of(inspection.inputs, signature_json)},
+         {"outputs", list_of(inspection.outputs, signature_json)},
+         {"passes", list_of(inspection.passes, pass_json)},
+         {"nodes", list_of(inspection.nodes, node_json)},
+         {"text", inspection.text}});
+}
+
+void print_json(const std::vector<PartReport>& parts) { print(list_of(parts, part_json)); }
+
+std::string trace_json(const std::vector<TraceEvent>& events) {
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  static constexpr std::array kinds{"inference", "wait", "kernel"};
+  auto origin = std::chrono::steady_clock::time_point::max();
+  for (const TraceEvent& event : events) origin = std::min(origin, event.start);
+
+  const auto event_json = [&](const TraceEvent& event) {
+    return Json{{"name", event.node->op},
+                {"cat", kinds.at(static_cast<size_t>(event.kind))},
+                {"ph", "X"},
+                {"ts", Microseconds(event.start - origin).count()},
+                {"dur", Microseconds(event.duration).count()},
+                {"pid", 1},
+                {"tid", 1},
+                {"args", node_json(*event.node)}};
+  };
+  return dump({{"traceEvents", list_of(events, event_json)}}, -1);
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,185 @@
+// The `graft` command: its arguments, and its exit status.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <iostream>
+
+#include "commands.h"
+#include "output.h"
+
+namespace graft::cli {
+namespace {
+
+enum ExitStatus : uint8_t { success, failure, wrong_usage };
+
+class Program {
+ public:
+  Program() {
+    app_.set_version_flag("--version", cat("graft ", version()));
+    app_.add_flag_callback(
+        "--cmake-dir",
+        [] {
+          std::cout << cmake_dir().string() << '\n';
+          throw CLI::Success();
+        },
+        "Print the folder for CMake's -Dgraft_DIR= and exit");
+    app_.require_subcommand(0, 1);
+    add_run();
+    add_bench();
+    add_test();
+    add_inspect();
+    add_plugins();
+  }
+
+  ExitStatus execute(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0) throw UsageError(error.what());
+      app_.exit(error);
+      return success;
+    }
+    if (app_.get_subcommands().empty()) throw UsageError("a command is needed");
+    return status_;
+  }
+
+ private:
+  void add_run() {
+    CLI::App& command = add_running_command("run", "Run a model once");
+    command.add_option("--output-dir", output_folder_, "Write each output there as a .npy file")
+        ->type_name("DIR");
+    command.callback([this] { print(run(model_, options_, feed_, output_folder_)); });
+  }
+
+  void add_bench() {
+    CLI::App& command = add_running_command("bench", "Time a model");
+    CLI::Option* seconds = command.add_option("--seconds", bench_.seconds, "How long to measure")
+                               ->check(a_duration())
+                               ->capture_default_str();
+    command.add_option("--runs", bench_.runs, "Measure this many runs instead")
+        ->check(CLI::Range(1, 100'000'000).description(""))
+        ->excludes(seconds);
+    command.add_flag("--profile", bench_.profile, "Give the time of each node");
+    command.add_option("--trace", bench_.trace, "Write one run's timeline for Perfetto")
+        ->type_name("FILE");
+    command.callback([this] { print(bench(model_, options_, feed_, bench_)); });
+  }
+
+  void add_test() {
+    CLI::App& command = add_command("test", "Run folders in ONNX's test-data layout");
+    command.add_option("DIR", test_folders_, "A case, or a folder of cases")->required();
+    add_pipeline(command);
+    add_threads(command);
+    command.callback([this] {
+      const TestReport report = test(test_folders_, options_, [this](const auto& result) {
+        if (!json_) print_text(result);
+      });
+      print(report);
+      if (report.failed > 0) status_ = failure;
+    });
+  }
+
+  void add_inspect() {
+    CLI::App& command = add_model_command("inspect", "Show what the pipeline makes of a model");
+    command.add_option("--after", after_, "Stop after the last run of this pass")
+        ->type_name("PASS");
+    command.callback([this] { print(inspect(model_, options_, after_)); });
+  }
+
+  void add_plugins() {
+    CLI::App& command = add_command("plugins", "List the parts that the plugins hold");
+    add_pipeline(command);
+    command.callback([this] {
+      const auto listing = list_plugins(options_);
+      print(listing.parts);
+      for (const std::string& problem : listing.problems) std::cerr << "error: " << problem << '\n';
+      if (!listing.problems.empty()) status_ = failure;
+    });
+  }
+
+  CLI::App& add_command(const std::string& name, const std::string& summary) {
+    CLI::App& command = *app_.add_subcommand(name, summary);
+    command.add_flag("--json", json_, "Print the result as JSON");
+    command.add_option("--plugins", options_.plugins, "Look for plugins here first")
+        ->type_name("DIR")
+        ->allow_extra_args(false);
+    return command;
+  }
+
+  CLI::App& add_model_command(const std::string& name, const std::string& summary) {
+    CLI::App& command = add_command(name, summary);
+    command.add_option("MODEL", model_, "The model's file")->required();
+    add_pipeline(command);
+    add_threads(command);
+    return command;
+  }
+
+  CLI::App& add_running_command(const std::string& name, const std::string& summary) {
+    CLI::App& command = add_model_command(name, summary);
+    command.add_option("--input", "An input's value; those not given are random")
+        ->type_name("NAME=FILE.npy")
+        ->take_all()
+        ->each([this](const std::string& argument) { feed_.add_file(argument); });
+    command.add_option("--shape", "A random input's shape")
+        ->type_name("NAME=1x3x224x224")
+        ->take_all()
+        ->each([this](const std::string& argument) { feed_.add_shape(argument); });
+    command.add_option("--seed", feed_.seed, "For the random inputs")->capture_default_str();
+    command.add_option("--timeout", feed_.timeout, "Seconds that a run on random inputs may take")
+        ->check(a_duration())
+        ->capture_default_str();
+    return command;
+  }
+
+  void add_pipeline(CLI::App& command) {
+    command
+        .add_option("--pipeline", options_.pipeline, "A shipped pipeline's name, or a JSON file")
+        ->type_name("NAME|FILE")
+        ->capture_default_str();
+  }
+
+  void add_threads(CLI::App& command) {
+    command.add_option("--threads", options_.threads, "0 is one for each core")
+        ->check(CLI::Range(0, 4096).description(""))
+        ->capture_default_str();
+  }
+
+  static CLI::Validator a_duration() { return CLI::Range(0.0, 1e6).description(""); }
+
+  template <class Report>
+  void print(const Report& report) const {
+    json_ ? print_json(report) : print_text(report);
+  }
+
+  CLI::App app_{"Compiles and runs neural networks.", "graft"};
+  ExitStatus status_ = success;
+
+  bool json_ = false;
+  SessionOptions options_;
+  std::filesystem::path model_;
+  FeedArguments feed_;
+  std::filesystem::path output_folder_;
+  BenchArguments bench_;
+  std::vector<std::filesystem::path> test_folders_;
+  std::string after_;
+};
+
+}  // namespace
+}  // namespace graft::cli
+
+int main(int argc, char** argv) {
+  using namespace graft::cli;
+  try {
+    const ExitStatus status = Program().execute(argc, argv);
+    graft::require(std::cout.flush().good(), "cannot write to standard output");
+    return status;
+  } catch (const UsageError& error) {
+    std::cerr << "error: " << error.what() << "\nhint: see --help\n";
+    return wrong_usage;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+  }
+  return failure;
+}

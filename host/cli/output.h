@@ -1,0 +1,26 @@
+// Reports on standard output: for people, or with --json for programs.
+#pragma once
+
+#include <graft/plugins.h>
+
+#include "commands.h"
+
+namespace graft::cli {
+
+void print_text(const RunReport& report);
+void print_text(const BenchReport& report);
+void print_text(const TestReport::Case& result);
+void print_text(const TestReport& report);  // The closing line only.
+void print_text(const Inspection& inspection);
+void print_text(const std::vector<PartReport>& parts);
+
+void print_json(const RunReport& report);
+void print_json(const BenchReport& report);
+void print_json(const TestReport& report);
+void print_json(const Inspection& inspection);
+void print_json(const std::vector<PartReport>& parts);
+
+// In the Trace Event Format, which Perfetto opens.
+std::string trace_json(const std::vector<TraceEvent>& events);
+
+}  // namespace graft::cli

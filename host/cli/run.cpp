@@ -1,0 +1,69 @@
+#include <cctype>
+#include <set>
+
+#include "commands.h"
+#include "npy.h"
+
+namespace graft::cli {
+namespace {
+
+// Outputs are named by the model's author: one may be "../x", or differ from another only in case.
+class FileNamer {
+ public:
+  std::string stem_for(const std::string& name) {
+    constexpr size_t longest = 100;
+    std::string safe = name.empty() ? "output" : name.substr(0, longest);
+    for (char& letter : safe)
+      if (!std::isalnum(static_cast<unsigned char>(letter)) && letter != '-') letter = '_';
+
+    std::string stem = safe;
+    for (int copy = 2; !taken_.insert(lower_case(stem)).second; ++copy) stem = cat(safe, '-', copy);
+    return stem;
+  }
+
+ private:
+  static std::string lower_case(std::string text) {
+    for (char& letter : text) letter = static_cast<char>(std::tolower(letter));
+    return text;
+  }
+
+  std::set<std::string> taken_;
+};
+
+// A sequence or an optional becomes a folder of numbered files.
+std::filesystem::path write_value(std::filesystem::path path, Tensor tensor) {
+  if (!is_container(tensor.dtype())) {
+    write_npy(path += ".npy", tensor);
+    return path;
+  }
+  std::filesystem::create_directory(path);
+  for (int64_t i = 0; i < tensor.count(); ++i)
+    write_value(path / cat(i), Tensor(tensor.data<GraftTensor>() + i));
+  return path;
+}
+
+}  // namespace
+
+RunReport run(const std::filesystem::path& model, const SessionOptions& options,
+              const FeedArguments& feed_arguments, const std::filesystem::path& output_folder) {
+  const Session session(model, options);
+  const Feed feed(session, feed_arguments);
+  if (!output_folder.empty()) {
+    std::error_code error;
+    std::filesystem::create_directories(output_folder, error);
+    require(!error, "cannot make the folder ", output_folder.string(), ": ", error.message());
+  }
+
+  const std::vector<Array> arrays = feed.run();
+
+  RunReport report;
+  FileNamer namer;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    auto& output = report.outputs.emplace_back(session.outputs()[i].name, arrays[i]);
+    if (!output_folder.empty() && !output.array.view().is_dead())
+      output.file = write_value(output_folder / namer.stem_for(output.name), output.array.view());
+  }
+  return report;
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,177 @@
+#include <iostream>
+#include <numeric>
+
+#include "output.h"
+#include "tools/elements.h"
+
+namespace graft::cli {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+void print_table(const Table& rows, std::string_view prefix = "") {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string line(prefix);
+    for (size_t i = 0; i < row.size(); ++i)
+      line.append(row[i]).append(widths[i] - row[i].size() + 2, ' ');
+    std::cout << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+  }
+}
+
+std::string fixed(double number, int decimals) {
+  std::array<char, 64> digits{};
+  const auto written =
+      std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed, decimals);
+  return {digits.begin(), written.ptr};
+}
+
+std::string duration_text(double seconds) {
+  if (seconds < 1e-3) return fixed(seconds * 1e6, 2) + " us";
+  return seconds < 1 ? fixed(seconds * 1e3, 2) + " ms" : fixed(seconds, 2) + " s";
+}
+
+std::string first_elements(Tensor tensor) {
+  constexpr int64_t shown = 6;
+  std::vector<std::string> items;
+  for (int64_t i = 0; i < std::min(tensor.count(), shown); ++i)
+    items.push_back(tools::element_text(tensor, i));
+  if (tensor.count() > shown) items.emplace_back("...");
+  return join(items);
+}
+
+std::string type_text(const ValueSignature& value) {
+  if (!value.shape) return cat(value.dtype, " of any rank");
+  std::vector<std::string> dimensions;
+  for (const auto& [size, name] : *value.shape)
+    dimensions.push_back(size >= 0 ? cat(size) : name.empty() ? "?" : name);
+  return cat(value.dtype, dimensions);
+}
+
+std::string counts_text(const std::map<std::string, size_t>& counts) {
+  std::vector<std::string> items;
+  items.reserve(counts.size());
+  for (const auto& [name, count] : counts) items.push_back(cat(count, ' ', name));
+  return join(items);
+}
+
+void print_profile(const std::vector<BenchReport::NodeTime>& profile) {
+  const double total =
+      std::accumulate(profile.begin(), profile.end(), 0.0,
+                      [](double sum, const auto& row) { return sum + row.seconds; });
+  Table table{{"time", "share", "calls", "op", "executor", "node"}};
+  for (const auto& [node, seconds, calls] : profile)
+    table.push_back({duration_text(seconds), fixed(100 * seconds / total, 1) + '%', fixed(calls, 0),
+                     node.op, node.executor, node.name});
+  print_table(table);
+}
+
+Table signature_table(const Inspection& inspection) {
+  Table table;
+  for (const auto& input : inspection.inputs)
+    table.push_back({"input", input.name, type_text(input)});
+  for (const auto& output : inspection.outputs)
+    table.push_back({"output", output.name, type_text(output)});
+  return table;
+}
+
+Table pass_table(const std::vector<PassReport>& passes) {
+  Table table{{"pass", "time", "rewrites"}};
+  for (const PassReport& pass : passes) {
+    table.push_back({pass.name, duration_text(pass.seconds), counts_text(pass.rewrites)});
+    for (const std::string& note : pass.notes) table.push_back({"", "", note});
+  }
+  return table;
+}
+
+Table executor_table(const std::vector<NodeReport>& nodes) {
+  std::map<std::string, std::map<std::string, size_t>> ops_by_executor;
+  for (const NodeReport& node : nodes)
+    ++ops_by_executor[node.executor.empty() ? "(none)" : node.executor][node.op];
+  Table table{{"executor", "nodes"}};
+  for (const auto& [executor, ops] : ops_by_executor) table.push_back({executor, counts_text(ops)});
+  return table;
+}
+
+void print_wrapped(std::string_view label, const std::vector<std::string>& words) {
+  constexpr size_t width = 100;
+  if (words.empty()) return;
+  std::string line = cat("  ", label, ':');
+  for (const std::string& word : words) {
+    if (line.size() + word.size() >= width) std::cout << std::exchange(line, "   ") << '\n';
+    line += ' ' + word;
+  }
+  std::cout << line << '\n';
+}
+
+}  // namespace
+
+void print_text(const RunReport& report) {
+  Table table;
+  for (const auto& [name, array, file] : report.outputs) {
+    const Tensor tensor = array.view();
+    if (tensor.is_dead()) {
+      table.push_back({name, "dead"});
+    } else {
+      table.push_back({name, cat(tensor.dtype(), tensor.dims()),
+                       file.empty() ? first_elements(tensor) : file.string()});
+    }
+  }
+  print_table(table);
+}
+
+void print_text(const BenchReport& report) {
+  Table table{
+      {"load", duration_text(report.load)},
+      {"first result", duration_text(report.first_result)},
+      {"peak memory", fixed(static_cast<double>(report.peak_memory) / (1 << 20), 1) + " MiB"},
+      {"runs", cat(report.runs)},
+      {"mean", duration_text(report.mean)}};
+  for (const auto& [name, seconds] : report.percentiles)
+    table.push_back({name, duration_text(seconds)});
+  print_table(table);
+  if (report.profile.empty()) return;
+  std::cout << '\n';
+  print_profile(report.profile);
+}
+
+void print_text(const TestReport::Case& result) {
+  std::cout << (result.failure ? "FAIL " : "ok   ") << result.folder.string();
+  if (result.failure) std::cout << ": " << *result.failure;
+  std::cout << '\n' << std::flush;
+}
+
+void print_text(const TestReport& report) {
+  std::cout << report.passed << " passed, " << report.failed << " failed\n";
+}
+
+// The tables are comments, so that all of the output is a model in the text form.
+void print_text(const Inspection& inspection) {
+  print_table(signature_table(inspection), "// ");
+  std::cout << inspection.text << (inspection.text.ends_with('\n') ? "" : "\n");
+  print_table(pass_table(inspection.passes), "// ");
+  std::cout << "//\n";
+  print_table(executor_table(inspection.nodes), "// ");
+}
+
+void print_text(const std::vector<PartReport>& parts) {
+  if (parts.empty()) std::cout << "No plugins were found.\n";
+  for (const PartReport& part : parts) {
+    std::cout << part.kind << ' ' << part.name << ": " << part.summary << '\n';
+    print_wrapped("library", {part.library});
+    std::vector<std::string> options;
+    options.reserve(part.options.size());
+    for (const auto& [name, value] : part.options) options.push_back(cat(name, '=', value));
+    print_wrapped("options", options);
+    print_wrapped("needs", part.needs);
+    print_wrapped("establishes", part.establishes);
+    print_wrapped("destroys", part.destroys);
+    print_wrapped("ops", part.ops);
+  }
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,37 @@
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module NumPy)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+
+# Offered only once it can be built, so that choosing a better Python later still turns it on.
+if(nanobind_folder)
+  option(GRAFT_PYTHON "Build the Python package" ON)
+elseif(GRAFT_PYTHON)
+  message(FATAL_ERROR "GRAFT_PYTHON needs Python 3.10 or newer with its headers, nanobind and "
+    "NumPy. Choose one with -DPython_EXECUTABLE=.")
+endif()
+if(NOT GRAFT_PYTHON)
+  return()
+endif()
+
+find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_folder} NO_DEFAULT_PATH)
+nanobind_add_module(graft_python NOMINSIZE NB_SUPPRESS_WARNINGS module.cpp numpy_bridge.cpp)
+target_link_libraries(graft_python PRIVATE graft::host Python::NumPy)
+
+# PYTHONPATH=build/python gives the package as a wheel has it.
+set(package ${PROJECT_BINARY_DIR}/python/graft)
+set_target_properties(graft_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
+file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+file(GLOB sources CONFIGURE_DEPENDS graft/*.py graft/*.pyi graft/py.typed)
+foreach(source IN LISTS sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+# In a wheel, the package's folder is the installation prefix.
+if(SKBUILD)
+  install(TARGETS graft_python LIBRARY DESTINATION .)
+endif()

@@ -1,0 +1,29 @@
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, TypeAlias
+
+_Signature: TypeAlias = tuple[str, str, list[int | str | None]]
+
+version: str
+
+class Error(RuntimeError): ...
+
+class Session:
+    def __init__(
+        self,
+        model: str | bytes,
+        pipeline: str,
+        plugins: Sequence[str | PathLike[str]],
+        threads: int,
+        outputs: Sequence[str],
+        /,
+    ) -> None: ...
+    def run(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: object = None,
+    ) -> list[Any]: ...
+    def _inputs(self) -> list[_Signature]: ...
+    def _outputs(self) -> list[_Signature]: ...
+    def _metadata(self) -> dict[str, str]: ...

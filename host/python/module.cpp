@@ -1,0 +1,164 @@
+// graft._core: a session, with its `run` in C++. The package adds ONNX Runtime's manners.
+#include <graft/plugins.h>
+#include <graft/session.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "numpy_bridge.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace graft::python {
+namespace {
+
+template <class Body>
+auto without_gil(const Body& body) {
+  const nb::gil_scoped_release released;
+  return body();
+}
+
+Session load(nb::handle model, const SessionOptions& options) {
+  if (nb::isinstance<nb::bytes>(model)) {
+    const auto bytes = nb::borrow<nb::bytes>(model);
+    const std::string_view contents(bytes.c_str(), bytes.size());
+    return without_gil([&] { return Session::from_bytes(contents, options); });
+  }
+  const auto path = nb::cast<std::filesystem::path>(model);
+  return without_gil([&] { return Session(path, options); });
+}
+
+std::string_view name_of(nb::handle name) {
+  Py_ssize_t size = 0;
+  require(PyUnicode_Check(name.ptr()), "a name is a str, not ", Py_TYPE(name.ptr())->tp_name);
+  const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &size);
+  if (!text) throw nb::python_error();
+  return {text, static_cast<size_t>(size)};
+}
+
+// (name, element type, shape) for each; a dimension is a size, a name or None.
+nb::list describe(const std::vector<ValueSignature>& values) {
+  nb::list described;
+  for (const ValueSignature& value : values) {
+    nb::list shape;
+    if (value.shape && !is_container(value.dtype)) {
+      for (const auto& [size, name] : *value.shape)
+        shape.append(size >= 0 ? nb::cast(size) : name.empty() ? nb::none() : nb::cast(name));
+    }
+    described.append(nb::make_tuple(value.name, to_string(value.dtype), shape));
+  }
+  return described;
+}
+
+class PythonSession {
+ public:
+  PythonSession(nb::handle model, const std::string& pipeline,
+                const std::vector<std::filesystem::path>& plugins, size_t threads,
+                const std::vector<std::string>& outputs)
+      : session_(load(model, {pipeline, plugins, threads, outputs})) {
+    input_names_.reserve(session_.inputs().size());
+    for (const ValueSignature& input : session_.inputs())
+      input_names_.push_back(nb::cast(input.name));
+  }
+
+  const Session& session() const { return session_; }
+
+  nb::list run(nb::handle output_names, nb::handle input_feed, nb::handle /*run_options*/) const {
+    const std::vector<size_t> chosen = output_indices(output_names);
+    Borrower borrower(input_names_.size());
+    std::vector<GraftTensor> storage(input_names_.size());
+    const std::vector<Tensor> inputs = borrow_inputs(as_dict(input_feed), borrower, storage);
+
+    const std::vector<Array> outputs = without_gil([&] { return session_.run(inputs); });
+
+    nb::list results;
+    const auto append = [&](const Array& output) {
+      results.append(to_python(output.view(), output.owner()));
+    };
+    if (chosen.empty()) std::for_each(outputs.begin(), outputs.end(), append);
+    for (const size_t index : chosen) append(outputs[index]);
+    return results;
+  }
+
+ private:
+  static nb::dict as_dict(nb::handle feed) {
+    if (PyDict_Check(feed.ptr())) return nb::borrow<nb::dict>(feed);
+    require(nb::hasattr(feed, "keys"), "input_feed maps names to arrays; this is ",
+            Py_TYPE(feed.ptr())->tp_name);
+    nb::dict copy;
+    copy.update(feed);
+    return copy;
+  }
+
+  // Empty for all of them.
+  std::vector<size_t> output_indices(nb::handle names) const {
+    std::vector<size_t> indices;
+    if (names.is_none()) return indices;
+    require(!PyUnicode_Check(names.ptr()), "output_names is a list of names or None, not a str");
+    for (const nb::handle name : names) indices.push_back(session_.output_index(name_of(name)));
+    return indices;
+  }
+
+  std::vector<Tensor> borrow_inputs(const nb::dict& feed, Borrower& borrower,
+                                    std::span<GraftTensor> storage) const {
+    std::vector<Tensor> inputs(storage.size());
+    size_t found = 0;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const ValueSignature& input = session_.inputs()[i];
+      const nb::object value = nb::borrow(PyDict_GetItem(feed.ptr(), input_names_[i].ptr()));
+      found += value.is_valid();
+      if (!value.is_valid() && outer_of(input.dtype) != DType::optional) continue;
+      try {
+        storage[i] = borrower.borrow(value.is_valid() ? value : nb::none(), input.dtype);
+      } catch (const Error& error) {
+        fail("input \"", input.name, "\": ", error.what());
+      }
+      inputs[i] = Tensor(&storage[i]);
+    }
+    // Some name is unknown, and the session says which.
+    if (found != feed.size())
+      for (const auto& [name, value] : feed) session_.input_index(name_of(name));
+    return inputs;
+  }
+
+  Session session_;
+  std::vector<nb::object> input_names_;
+};
+
+}  // namespace
+}  // namespace graft::python
+
+NB_MODULE(_core, module) {
+  using graft::python::describe;
+  using graft::python::PythonSession;
+
+  graft::python::import_numpy();
+  // Sessions that a script holds until it exits are no leak.
+  nb::set_leak_warnings(false);
+  module.attr("version") = std::string(graft::version());
+
+  // Messages quote names from damaged files, which need not be UTF-8.
+  const nb::handle error = PyErr_NewException("graft.Error", PyExc_RuntimeError, nullptr);
+  module.attr("Error") = error;
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const graft::Error& failure) {
+          PyErr_Format(static_cast<PyObject*>(type), "%s", failure.what());
+        }
+      },
+      error.ptr());
+
+  nb::class_<PythonSession>(module, "Session")
+      .def(nb::init<nb::handle, const std::string&, const std::vector<std::filesystem::path>&,
+                    size_t, const std::vector<std::string>&>())
+      .def("run", &PythonSession::run, "output_names"_a.none(), "input_feed"_a,
+           "run_options"_a = nb::none(),
+           "Computes the named outputs, or all of them for None, from inputs given by name.")
+      .def("_inputs", [](const PythonSession& self) { return describe(self.session().inputs()); })
+      .def("_outputs", [](const PythonSession& self) { return describe(self.session().outputs()); })
+      .def("_metadata", [](const PythonSession& self) { return self.session().metadata(); });
+}

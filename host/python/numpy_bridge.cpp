@@ -1,0 +1,196 @@
+#include "numpy_bridge.h"
+
+// NumPy's own interface costs a fraction of the buffer protocol or DLPack, and knows ml_dtypes.
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+namespace nb = nanobind;
+
+namespace graft::python {
+namespace {
+
+nb::object checked(PyObject* result) {
+  if (!result) throw nb::python_error();
+  return nb::steal(result);
+}
+
+PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+bool numpy_lacks(DType dtype) { return dtype >= DType::bf16; }
+
+// Borrowed: descriptors are kept for the life of the process.
+PyArray_Descr* descriptor_of(DType dtype) {
+  static std::array<PyArray_Descr*, detail::dtypes.size()> known{};
+  PyArray_Descr*& descriptor = known.at(static_cast<size_t>(dtype));
+  if (!descriptor) [[unlikely]] {
+    const std::string name = dtype == DType::string ? "object" : to_string(dtype);
+    nb::object type = nb::str(name.c_str());
+    if (numpy_lacks(dtype)) type = nb::module_::import_("ml_dtypes").attr(name.c_str());
+    if (!PyArray_DescrConverter(type.ptr(), &descriptor)) throw nb::python_error();
+  }
+  return descriptor;
+}
+
+// For the NumPy calls that steal a reference.
+PyArray_Descr* new_descriptor_of(DType dtype) {
+  PyArray_Descr* descriptor = descriptor_of(dtype);
+  Py_INCREF(descriptor);
+  return descriptor;
+}
+
+// Contiguous, aligned and in this machine's byte order. Copies only if it must.
+nb::object plain_array(nb::handle value, DType dtype) {
+  return checked(
+      PyArray_FromAny(value.ptr(), new_descriptor_of(dtype), 0, 0, NPY_ARRAY_CARRAY_RO, nullptr));
+}
+
+bool has_type(nb::handle array, DType dtype) {
+  return dtype != DType::undefined &&
+         PyArray_TYPE(as_array(array)) == descriptor_of(dtype)->type_num;
+}
+
+DType element_type(nb::handle array, DType likely) {
+  if (has_type(array, likely)) return likely;
+  const char kind = PyArray_DESCR(as_array(array))->kind;
+  if (std::string_view("OSUT").find(kind) != std::string_view::npos) return DType::string;
+  const nb::str name(nb::object(array.attr("dtype").attr("name")));
+  const auto dtype = dtype_from_name(name.c_str());
+  require(dtype.has_value(), "Graft has no element type ", name.c_str());
+  return *dtype;
+}
+
+// Python's own numbers have no width: they take the model's, unless that would drop a fraction.
+DType type_for_literal(DType guessed, DType wanted) {
+  const bool fits = (guessed == DType::f64 && is_float(wanted)) ||
+                    (guessed == DType::i64 && (is_float(wanted) || is_integer(wanted)));
+  return fits ? wanted : guessed;
+}
+
+bool is_list(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }
+
+bool is_literal(nb::handle value) {
+  if (!is_list(value)) return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr());
+  for (const nb::handle item : value)
+    if (!is_literal(item)) return false;
+  return true;
+}
+
+GraftTensor describe_array(nb::handle handle, DType dtype) {
+  PyArrayObject* array = as_array(handle);
+  const int rank = PyArray_NDIM(array);
+  require(rank <= GRAFT_MAX_RANK, "rank ", rank, " is above the limit of ", GRAFT_MAX_RANK);
+  GraftTensor tensor{PyArray_DATA(array), static_cast<int32_t>(dtype), 1, {rank, {}}};
+  for (int axis = 0; axis < rank; ++axis)
+    tensor.count *= tensor.shape.dims[axis] = PyArray_DIM(array, axis);
+  return tensor;
+}
+
+GraftString view_text(PyObject* item) {
+  if (PyBytes_Check(item))
+    return {PyBytes_AS_STRING(item), static_cast<size_t>(PyBytes_GET_SIZE(item))};
+  require(PyUnicode_Check(item), "expected an array of numbers or strings, and found ",
+          Py_TYPE(item)->tp_name);
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(item, &size);
+  if (!text) throw nb::python_error();
+  return {text, static_cast<size_t>(size)};
+}
+
+// Allocates where `data` is null.
+nb::object new_array(Tensor tensor, void* data) {
+  return checked(PyArray_NewFromDescr(&PyArray_Type, new_descriptor_of(tensor.dtype()),
+                                      static_cast<int>(tensor.rank()), tensor.dims().data(),
+                                      nullptr, data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
+}
+
+nb::object strings_to_python(Tensor tensor) {
+  nb::object array = new_array(tensor, nullptr);
+  auto** slot = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+  for (const GraftString& text : tensor.span<GraftString>()) {
+    const auto size = static_cast<Py_ssize_t>(text.size);
+    PyObject* item = PyUnicode_DecodeUTF8(text.data, size, nullptr);
+    if (!item) {  // A string tensor may hold any bytes.
+      PyErr_Clear();
+      item = checked(PyBytes_FromStringAndSize(text.data, size)).release().ptr();
+    }
+    Py_XDECREF(std::exchange(*slot++, item));
+  }
+  return array;
+}
+
+nb::object numbers_to_python(Tensor tensor, const std::shared_ptr<void>& owner) {
+  using Owner = std::shared_ptr<void>;
+  nb::object array = new_array(tensor, tensor.data());
+  nb::capsule base(new Owner(owner), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  if (PyArray_SetBaseObject(as_array(array), base.release().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (_import_array() < 0) throw nb::python_error();
+}
+
+GraftTensor Borrower::borrow(nb::handle value, DType wanted) {
+  if (outer_of(wanted) == DType::optional)
+    return borrow_items(value.is_none() ? nb::tuple() : nb::make_tuple(value), wanted);
+  if (outer_of(wanted) == DType::sequence) {
+    require(is_list(value), "a sequence is given as a list, not as ",
+            Py_TYPE(value.ptr())->tp_name);
+    return borrow_items(value, wanted);
+  }
+
+  const bool is_array = PyArray_Check(value.ptr());
+  nb::object array = is_array ? nb::borrow(value) : checked(PyArray_FROM_O(value.ptr()));
+  const DType dtype = element_type(array, wanted);
+  if (dtype == DType::string) return borrow_strings(plain_array(value, dtype));
+  if (!is_array && is_literal(value)) {
+    const DType chosen = type_for_literal(dtype, wanted);
+    return borrow_numbers(plain_array(value, chosen), chosen);
+  }
+  if (!PyArray_ISCARRAY_RO(as_array(array))) array = plain_array(array, dtype);
+  return borrow_numbers(std::move(array), dtype);
+}
+
+GraftTensor Borrower::borrow_items(nb::handle items, DType container) {
+  const DType wanted = inner_of(container);
+  std::vector<GraftTensor>& tensors = items_.emplace_front();
+  for (const nb::handle item : items) {
+    const DType dtype{tensors.emplace_back(borrow(item, wanted)).dtype};
+    require(dtype == wanted, "it holds ", dtype, "; the model wants ", container);
+  }
+  return describe_tensor(container, {static_cast<int64_t>(tensors.size())}, tensors.data());
+}
+
+GraftTensor Borrower::borrow_strings(nb::handle array) {
+  GraftTensor tensor = describe_array(array, DType::string);
+  std::vector<GraftString>& texts = strings_.emplace_front();
+  texts.reserve(tensor.count);
+  for (PyObject* item : std::span(static_cast<PyObject**>(tensor.data), tensor.count)) {
+    texts.push_back(view_text(item));
+    // Another thread may take it out of the array during the run.
+    objects_.push_back(nb::borrow(item));
+  }
+  tensor.data = texts.data();
+  return tensor;
+}
+
+GraftTensor Borrower::borrow_numbers(nb::object array, DType dtype) {
+  return describe_array(objects_.emplace_back(std::move(array)), dtype);
+}
+
+nb::object to_python(Tensor tensor, const std::shared_ptr<void>& owner) {
+  if (tensor.is_dead()) return nb::none();
+  if (tensor.dtype() == DType::string) return strings_to_python(tensor);
+  if (!is_container(tensor.dtype())) return numbers_to_python(tensor, owner);
+
+  const auto* items = tensor.data<GraftTensor>();
+  if (outer_of(tensor.dtype()) == DType::optional)
+    return tensor.count() == 0 ? nb::none() : to_python(Tensor(items), owner);
+  nb::list list;
+  for (int64_t i = 0; i < tensor.count(); ++i) list.append(to_python(Tensor(items + i), owner));
+  return list;
+}
+
+}  // namespace graft::python

@@ -1,0 +1,87 @@
+#include "tools/compare.h"
+
+#include <cmath>
+
+#include "tools/elements.h"
+
+namespace graft::tools {
+namespace {
+
+Sizes position_of(int64_t index, Sizes shape) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const int64_t size = shape[axis];
+    shape[axis] = index % size;
+    index /= size;
+  }
+  return shape;
+}
+
+template <class Agrees>
+std::optional<std::string> compare_elements(Tensor actual, Tensor expected, const Agrees& agrees) {
+  int64_t wrong = 0;
+  int64_t first = 0;
+  for (int64_t i = 0; i < expected.count(); ++i)
+    if (!agrees(i) && wrong++ == 0) first = i;
+  if (wrong == 0) return std::nullopt;
+  return cat("differs in ", wrong, " of ", expected.count(), " elements; at ",
+             position_of(first, expected.shape()), " it is ", element_text(actual, first),
+             ", expected ", element_text(expected, first));
+}
+
+std::optional<std::string> compare_strings(Tensor actual, Tensor expected) {
+  const auto text = [](Tensor tensor, int64_t i) {
+    const GraftString& item = tensor.data<GraftString>()[i];
+    return std::string_view(item.data, item.size);
+  };
+  return compare_elements(actual, expected,
+                          [&](int64_t i) { return text(actual, i) == text(expected, i); });
+}
+
+long double largest_finite(Tensor tensor) {
+  long double largest = 0;
+  for (int64_t i = 0; i < number_count(tensor); ++i) {
+    const long double magnitude = std::abs(read_number(tensor, i));
+    if (std::isfinite(magnitude)) largest = std::max(largest, magnitude);
+  }
+  return largest;
+}
+
+std::optional<std::string> compare_numbers(Tensor actual, Tensor expected,
+                                           const Tolerance& tolerance) {
+  const long double slack = tolerance.of_largest * largest_finite(expected);
+  const auto close = [&](int64_t i) {
+    const long double got = read_number(actual, i);
+    const long double wanted = read_number(expected, i);
+    if (!std::isfinite(wanted)) return got == wanted || (std::isnan(got) && std::isnan(wanted));
+    return std::abs(got - wanted) <= slack + tolerance.relative * std::abs(wanted);
+  };
+  return compare_elements(actual, expected, [&](int64_t i) {
+    return is_complex(expected.dtype()) ? close(2 * i) && close(2 * i + 1) : close(i);
+  });
+}
+
+std::string type_text(Tensor tensor) {
+  return tensor.is_dead() ? "dead" : cat(tensor.dtype(), tensor.dims());
+}
+
+}  // namespace
+
+std::optional<std::string> difference(Tensor actual, Tensor expected, const Tolerance& tolerance) {
+  if (type_text(actual) != type_text(expected))
+    return cat("is ", type_text(actual), ", expected ", type_text(expected));
+
+  const DType dtype = expected.dtype();
+  if (dtype == DType::string) return compare_strings(actual, expected);
+  if (!is_container(dtype)) {
+    const bool inexact = is_float(dtype) || is_complex(dtype);
+    return compare_numbers(actual, expected, inexact ? tolerance : Tolerance{0, 0});
+  }
+  for (int64_t i = 0; i < expected.count(); ++i) {
+    const auto found = difference(Tensor(actual.data<GraftTensor>() + i),
+                                  Tensor(expected.data<GraftTensor>() + i), tolerance);
+    if (found) return cat("item ", i, ' ', *found);
+  }
+  return std::nullopt;
+}
+
+}  // namespace graft::tools
