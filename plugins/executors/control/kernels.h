@@ -1,0 +1,20 @@
+#pragma once
+
+#include <graft/executor.h>
+
+namespace graft::control {
+
+Kernel compile_if(Node node);
+Kernel compile_switch(Node node);
+Kernel compile_merge(Node node);
+Kernel compile_loop(Node node);
+Kernel compile_scan(Node node);
+
+// A kernel that runs subgraphs. Each preparation gets its own copy of `body` to work in.
+template <class Body>
+Kernel with_subgraphs(Body body) {
+  return {.prepare = [body](const Preparation& preparation) { preparation.run(body); },
+          .runs_subgraphs = true};
+}
+
+}  // namespace graft::control
