@@ -22,6 +22,17 @@ bool is_part_name(std::string_view name) {
   });
 }
 
+std::string hint_among(const std::vector<RegisteredPart>& parts, const std::string& name,
+                       GraftPartKind kind) {
+  std::vector<std::string> names;
+  for (const RegisteredPart& part : parts) {
+    if (part.name() == name)
+      return cat("; its \"", name, "\" is of the kind \"", kind_name(part.head().kind), '"');
+    if (part.head().kind == kind) names.emplace_back(part.name());
+  }
+  return suggest(name, names);
+}
+
 }  // namespace
 
 Loader::Loader(std::vector<fs::path> folders) {
@@ -53,21 +64,10 @@ std::shared_ptr<const RegisteredPart> Loader::find(const std::string& name, Graf
           "folder goes in \"plugin_paths\"");
   const auto library = library_for(name, kind);
 
-  std::vector<std::string> of_kind;
-  std::vector<std::string> others;
-  for (const RegisteredPart& part : library->parts()) {
-    if (part.head().kind != kind) {
-      others.push_back(cat(kind_name(part.head().kind), " \"", part.name(), '"'));
-    } else if (part.name() == name) {
-      return {library, &part};
-    } else {
-      of_kind.emplace_back(part.name());
-    }
-  }
-  const std::string hint = !of_kind.empty() ? suggest(name, of_kind)
-                           : others.empty() ? ", which has no parts"
-                                            : ", which has only " + join(others);
-  fail("no ", kind_name(kind), " \"", name, "\" in ", library->path().string(), hint);
+  for (const RegisteredPart& part : library->parts())
+    if (part.name() == name && part.head().kind == kind) return {library, &part};
+  fail("no ", kind_name(kind), " \"", name, "\" in ", library->path().string(),
+       hint_among(library->parts(), name, kind));
 }
 
 std::shared_ptr<const Library> Loader::library_for(const std::string& name, GraftPartKind kind) {

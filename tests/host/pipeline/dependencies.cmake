@@ -1,0 +1,5 @@
+set(probe_folder ${CMAKE_CURRENT_BINARY_DIR}/probe)
+graft_add_plugin(probe ${folder}/probe.cpp)
+set_target_properties(probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${probe_folder})
+add_dependencies(${name}_test probe)
+target_compile_definitions(${name}_test PRIVATE PROBE_FOLDER="${probe_folder}")
