@@ -1,0 +1,57 @@
+// Removes the layout conversions that need not happen at run time.
+#include <graft/pass.h>
+
+namespace {
+
+using namespace graft;
+
+bool converts(Node node, std::string_view format, std::string_view from, std::string_view to) {
+  return node.is("ConvertLayout") && node.fault().empty() && node.control_inputs().empty() &&
+         node.text("format") == format && node.text("from") == from && node.text("to") == to;
+}
+
+// ConvertLayout(ConvertLayout(x, a -> b), b -> a)  =>  x
+bool cancel_inverse(Rewriter& /*rewriter*/, Node outer) {
+  const Node inner = outer.input(0).producer();
+  if (!converts(inner, outer.text("format"), outer.text("to"), outer.text("from"))) return false;
+  Rewriter::replace(outer, inner.input(0));
+  return true;
+}
+
+// p = ConvertLayout(x, a -> b), q = ConvertLayout(x, a -> b)  =>  q = p
+bool share_equal(Rewriter& /*rewriter*/, Node node) {
+  for (const auto& [twin, index] : node.input(0).uses()) {
+    if (twin != node && converts(twin, node.text("format"), node.text("from"), node.text("to")) &&
+        twin.graph() == node.graph() && twin.output().use_count() > 0) {
+      Rewriter::replace(node, twin.output());
+      return true;
+    }
+  }
+  return false;
+}
+
+// ConvertLayout(constant)  =>  constant
+bool convert_constant(const PassRun& run, Node node) {
+  if (!node.input(0).constant()) return false;
+  const Value converted = run.evaluate(node, "generic")[0];
+  Builder::set_placement(converted,
+                         {std::string(node.text("format")), std::string(node.text("to"))});
+  Rewriter::replace(node, converted);
+  return true;
+}
+
+void cancel_conversions(const PassRun& run) {
+  run.apply({{"ConvertLayout", cancel_inverse, "inverse"},
+             {"ConvertLayout", share_equal, "equal"},
+             {"ConvertLayout", [&](Rewriter&, Node node) { return convert_constant(run, node); },
+              "constant"}});
+}
+
+}  // namespace
+
+GRAFT_PLUGIN(registry) {
+  registry.add(Pass{.name = "cancel-conversions",
+                    .summary = "Cancels, shares and precomputes layout conversions",
+                    .run = cancel_conversions,
+                    .needs = {"layouts-assigned"}});
+}
