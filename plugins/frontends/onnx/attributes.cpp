@@ -1,0 +1,66 @@
+#include "attributes.h"
+
+#include "tensors.h"
+
+namespace graft::onnx {
+namespace {
+
+using Kind = proto::Attribute::Kind;
+
+Attribute translate(const std::string& name, const proto::Attribute& attribute) {
+  switch (attribute.kind) {
+    case Kind::real: return {name, attribute.reals[0]};
+    case Kind::integer:
+    case Kind::type: return {name, attribute.integers[0]};
+    case Kind::text: return {name, std::string_view(attribute.texts[0])};
+    case Kind::reals: return {name, std::span(attribute.reals)};
+    case Kind::integers: return {name, std::span(attribute.integers)};
+    case Kind::texts: return {name, std::span(attribute.texts)};
+    default: fail("attribute \"", name, "\" is of a kind that is not supported");
+  }
+}
+
+std::vector<GraftString> views_of(const std::vector<std::string>& texts) {
+  std::vector<GraftString> views;
+  views.reserve(texts.size());
+  for (const auto& text : texts) views.push_back({text.data(), text.size()});
+  return views;
+}
+
+Value as_constant(const Builder& builder, const proto::Attribute& attribute,
+                  const std::string& path) {
+  switch (attribute.kind) {
+    case Kind::real: return builder.scalar(attribute.reals[0]);
+    case Kind::integer: return builder.scalar(attribute.integers[0]);
+    case Kind::text: return builder.scalar(views_of(attribute.texts)[0]);
+    case Kind::reals: return builder.list(attribute.reals);
+    case Kind::integers: return builder.list(attribute.integers);
+    case Kind::texts: return builder.list(views_of(attribute.texts));
+    case Kind::tensor: return add_constant(builder, *attribute.tensor, path);
+    case Kind::sparse_tensor: return add_constant(builder, *attribute.sparse_tensor, path);
+    default: fail("attribute \"", attribute.name, "\" does not hold a tensor");
+  }
+}
+
+}  // namespace
+
+void set_attributes(Draft& node, const Settings& settings, const std::string& path) {
+  for (const auto& [name, attribute] : settings) {
+    if (attribute->kind == Kind::tensor && node.op == "ConstantOfShape") {
+      proto::Tensor scalar = *attribute->tensor;
+      std::erase(scalar.dims, 1);
+      node.set_input(1, add_constant(node.builder, scalar, path));
+    } else if (attribute->kind == Kind::tensor || attribute->kind == Kind::sparse_tensor) {
+      node.inputs.push_back(as_constant(node.builder, *attribute, path));
+    } else if (attribute->kind != Kind::graph) {
+      node.attributes.set(translate(std::string(name), *attribute));
+    }
+  }
+}
+
+Value constant_of(const Builder& builder, const Settings& settings, const std::string& path) {
+  require(settings.size() == 1, "it needs one attribute, its value, and has ", settings.size());
+  return as_constant(builder, *settings.begin()->second, path);
+}
+
+}  // namespace graft::onnx

@@ -1,0 +1,75 @@
+#include "external_data.h"
+
+#include <charconv>
+#include <fstream>
+
+namespace graft::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+size_t number_of(const proto::Entries& entries, std::string_view key, size_t fallback) {
+  const auto entry = entries.find(key);
+  if (entry == entries.end()) return fallback;
+  const std::string_view text = entry->second;
+  size_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  require(error == std::errc() && end == text.data() + text.size(), "its external data has the ",
+          key, " \"", text, "\", which is not a count of bytes");
+  return number;
+}
+
+bool is_within(const fs::path& folder, const fs::path& file) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
+         folder.end();
+}
+
+// A model may be a link into a store of files, as in a Hugging Face cache. Its data may then lie
+// beside the link or beside its target, but nowhere else.
+fs::path locate(const fs::path& model, std::string_view location) {
+  const auto expect_inside = [&](bool inside) {
+    require(inside, "its external data \"", location, "\" is outside the model's folder");
+  };
+  const fs::path relative(location);
+  expect_inside(relative.is_relative() &&
+                std::find(relative.begin(), relative.end(), "..") == relative.end());
+
+  const std::array folders{fs::canonical(fs::absolute(model).parent_path()),
+                           fs::canonical(model).parent_path()};
+  for (const auto& folder : folders) {
+    std::error_code error;
+    fs::path file = fs::canonical(folder / relative, error);
+    if (error) continue;
+    expect_inside(is_within(folders[0], file) || is_within(folders[1], file));
+    require(fs::is_regular_file(file), "its external data \"", location, "\" is not a file");
+    return file;
+  }
+  fail("its external data ", (folders[0] / relative).string(), " is missing");
+}
+
+}  // namespace
+
+ExternalData::ExternalData(const std::string& model_path, const proto::Entries& entries,
+                           size_t size)
+    : offset_(number_of(entries, "offset", 0)), size_(size) {
+  require(entries.contains("location"), "its external data has no location");
+  require(!model_path.empty(), "its data is in the external file \"", entries.at("location"),
+          "\"; load the model from its path, not from bytes");
+  file_ = locate(model_path, entries.at("location"));
+
+  const size_t length = number_of(entries, "length", size);
+  require(length == size, "its external data has length ", length, "; its shape needs ", size);
+  const size_t file_size = fs::file_size(file_);
+  require(offset_ <= file_size && size <= file_size - offset_, "its external data ", file_.string(),
+          " is truncated: it has ", file_size, " bytes, and ", size, " are needed at offset ",
+          offset_);
+}
+
+void ExternalData::read_into(std::byte* destination) const {
+  std::ifstream stream(file_, std::ios::binary);
+  stream.seekg(static_cast<std::streamoff>(offset_));
+  stream.read(reinterpret_cast<char*>(destination), static_cast<std::streamsize>(size_));
+  require(stream.good(), "its external data ", file_.string(), " cannot be read");
+}
+
+}  // namespace graft::onnx

@@ -1,0 +1,98 @@
+#include <graft/frontend.h>
+
+#include "fields.h"
+#include "order.h"
+#include "scope.h"
+#include "tensors.h"
+#include "versions.h"
+
+namespace graft::onnx {
+namespace {
+
+// The start of a file that holds text, from its first word; empty for any other file.
+std::string_view opening_text(std::string_view bytes) {
+  std::string_view text = bytes.substr(0, 4096);
+  const auto is_binary = [](unsigned char byte) { return byte < '\t'; };
+  if (std::any_of(text.begin(), text.end(), is_binary)) return {};
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), text.size()));
+}
+
+bool is_lfs_pointer(std::string_view text) { return text.starts_with("version https://git-lfs"); }
+
+// Field 1 is an integer in a ModelProto, where a TensorFlow GraphDef has a message.
+bool has_ir_version(std::string_view bytes) {
+  try {
+    for (Fields fields(bytes); fields.next(); fields.skip())
+      if (fields.number() == 1) return fields.is_integer();
+    return false;
+  } catch (const protozero::exception&) {
+    return false;
+  }
+}
+
+bool recognizes(const Source& source) {
+  const std::string_view text = opening_text(source.bytes);
+  if (text.starts_with("graph(") || text.starts_with("//")) return false;
+  return source.path.ends_with(".onnx") || has_ir_version(source.bytes);
+}
+
+// What a download often leaves in place of the file.
+void refuse_stand_ins(std::string_view bytes) {
+  const std::string_view text = opening_text(bytes);
+  require(!bytes.empty(), "the file is empty");
+  require(!is_lfs_pointer(text),
+          "the file is a Git LFS pointer, not an ONNX model; fetch it with `git lfs pull`");
+  require(!text.starts_with('<'),
+          "the file is an HTML page, not an ONNX model; download the raw file instead");
+}
+
+void describe(Graph graph, const proto::Model& model) {
+  set_metadata(graph, "producer_name", std::string(model.producer_name));
+  set_metadata(graph, "graph_name", std::string(model.graph.name));
+  set_metadata(graph, "domain", std::string(model.domain));
+  set_metadata(graph, "description", std::string(model.description));
+  set_metadata(graph, "version", cat(model.version));
+  if (model.opsets.contains("")) set_metadata(graph, "opset", cat(model.opsets.at("")));
+  for (const auto& [key, value] : model.metadata)
+    set_metadata(graph, cat("custom:", key), std::string(value));
+}
+
+void read(const Source& source, const Builder& builder) {
+  refuse_stand_ins(source.bytes);
+  proto::Model model = proto::parse_model(source.bytes);
+  proto::Graph& graph = model.graph;
+  if (!source.outputs.empty()) select_outputs(graph, source.outputs);
+  require(!graph.outputs.empty(), "the model has no outputs");
+  describe(builder.graph(), model);
+
+  Import import(model, source.path);
+  if (import.opset > newest_opset)
+    log(GRAFT_LOG_WARNING, "the model has opset ", *import.opset, "; it is read as opset ",
+        newest_opset, ", the newest that Graft knows");
+
+  Scope scope(import, builder);
+  for (const auto& [name, type] : graph.inputs) {
+    require(type.dtype() != DType::undefined, "input \"", name,
+            "\" has no type, or one that is not a tensor, a sequence or an optional");
+    scope.define(name, builder.argument(type));
+  }
+  scope.read(graph);
+  for (const auto& [name, type] : graph.outputs)
+    builder.result(scope.find(name), std::string(name), type);
+}
+
+Value read_tensor(const Source& source, const Builder& builder) {
+  const proto::Tensor tensor = proto::parse_tensor(source.bytes);
+  const Value value = add_constant(builder, tensor, source.path);
+  Builder::set_name(value, tensor.name);
+  return value;
+}
+
+}  // namespace
+}  // namespace graft::onnx
+
+GRAFT_PLUGIN(registry) {
+  using namespace graft::onnx;
+  registry.add(
+      graft::Frontend{"onnx", "Reads ONNX models and tensors", recognizes, read, read_tensor});
+}

@@ -1,0 +1,102 @@
+#include "rewrites.h"
+
+namespace graft::onnx {
+namespace {
+
+// Appends axes of size 1 to input 1, so that it broadcasts against input 0 from `axis` on.
+void align_at(Draft& node, int64_t axis) {
+  const size_t rank = node.required_input(0).type().rank();
+  const size_t first = normalize_axis(axis, rank);
+  Sizes axes;
+  for (size_t i = node.required_input(1).type().rank(); first + i < rank; ++i) axes.push_back(i);
+  if (axes.empty()) return;
+  node.inputs[1] = node.add_step("Unsqueeze", {node.inputs[1], node.builder.list(axes)});
+}
+
+bool only_ones_follow(const Type& type, int64_t axis) {
+  if (axis == -1) return true;
+  if (!type.has_rank()) return false;
+  const Shape rest = type.shape().slice(normalize_axis(axis, type.rank()) + 1);
+  return std::all_of(rest.begin(), rest.end(), [](Dim dim) { return dim.is(1); });
+}
+
+bool may_shrink(Value scales) {
+  if (!scales.constant()) return true;
+  const auto factors = scales.constant().to_vector<float>();
+  return std::any_of(factors.begin(), factors.end(), [](float factor) { return factor < 1; });
+}
+
+}  // namespace
+
+// Add(a: [n,c,h,w], b: [c]) {axis = 1}  =>  Add(a, b: [c,1,1])
+void align_second_operand(Draft& binary) {
+  if (binary.attributes.has("axis")) align_at(binary, binary.attributes.integer("axis"));
+}
+
+// A list of slopes had one for each channel.
+void align_slope(Draft& prelu) {
+  const Type data = prelu.required_input(0).type();
+  if (prelu.required_input(1).type().has_rank(1) && data.has_rank() && data.rank() > 2)
+    align_at(prelu, 1);
+}
+
+void count_equal_parts(Draft& split) {
+  if (!split.input(1)) split.attributes.set({"num_outputs", split.output_count});
+}
+
+// Softmax(x) {axis}  =>  Reshape(Softmax(Flatten(x) {axis}), Shape(x))
+void flatten_from_axis(Draft& softmax) {
+  const Value x = softmax.required_input(0);
+  const int64_t axis = softmax.attributes.integer("axis");
+  if (only_ones_follow(x.type(), axis)) return;
+
+  const Value rows = softmax.add_step("Flatten", {x}, {{"axis", axis}});
+  softmax.inputs = {softmax.add_step(softmax.op, {rows}), softmax.add_step("Shape", {x})};
+  softmax.op = "Reshape";
+  softmax.attributes = {{"allowzero", 1}};
+}
+
+// An empty tensor stood for an input that could not yet be omitted.
+void omit_empty_inputs(Draft& resize) {
+  for (size_t i = 1; i < resize.inputs.size(); ++i)
+    if (resize.inputs[i] && resize.inputs[i].type().count().is(0)) resize.inputs[i] = {};
+}
+
+// Resize(x, scales)  =>  Resize(x, _, scales) {coordinate_transformation_mode = "asymmetric"}
+// The nearest element lay below on an axis that grew, and above on one that shrank.
+void resize_asymmetrically(Draft& resize) {
+  const Value x = resize.required_input(0);
+  const Value scales = resize.required_input(1);
+  Attributes& attributes = resize.attributes;
+  attributes.set({"coordinate_transformation_mode", "asymmetric"}).set({"nearest_mode", "floor"});
+  resize.inputs = {x, {}, scales};
+  const bool is_nearest = !attributes.has("mode") || attributes.text("mode") == "nearest";
+  if (!is_nearest || !may_shrink(scales)) return;
+
+  const Value one = resize.builder.scalar(1.0F);
+  const Value grown =
+      resize.add_step("Resize", {x, {}, resize.add_step("Max", {scales, one})}, attributes);
+  resize.inputs = {grown, {}, resize.add_step("Min", {scales, one})};
+  attributes.set({"nearest_mode", "ceil"});
+}
+
+// The scale and the bias had one element for each group: [a,b]  =>  [a,a,a,b,b,b]
+void spread_over_channels(Draft& group_norm) {
+  Draft& node = group_norm;
+  const Value channels =
+      node.add_step("Shape", {node.required_input(0)}, {{"start", 1}, {"end", 2}});
+  const Value groups = node.ints({node.attributes.integer("num_groups")});
+  const Value shape =
+      node.add_step("Concat", {groups, node.add_step("Div", {channels, groups})}, {{"axis", 0}});
+  for (const size_t input : {1, 2}) {
+    const Value column = node.add_step("Unsqueeze", {node.required_input(input), node.ints({1})});
+    node.inputs[input] =
+        node.add_step("Reshape", {node.add_step("Expand", {column, shape}), channels});
+  }
+}
+
+void train_if_statistics_are_wanted(Draft& batch_norm) {
+  if (batch_norm.output_count > 1) batch_norm.attributes.set({"training_mode", 1});
+}
+
+}  // namespace graft::onnx

@@ -1,0 +1,17 @@
+// The differences between versions that take more than a row in the table of versions.cpp.
+#pragma once
+
+#include "draft.h"
+
+namespace graft::onnx {
+
+void align_second_operand(Draft& binary);
+void align_slope(Draft& prelu);
+void count_equal_parts(Draft& split);
+void flatten_from_axis(Draft& softmax);
+void omit_empty_inputs(Draft& resize);
+void resize_asymmetrically(Draft& resize);
+void spread_over_channels(Draft& group_norm);
+void train_if_statistics_are_wanted(Draft& batch_norm);
+
+}  // namespace graft::onnx
