@@ -54,7 +54,7 @@ class Program {
   void add_bench() {
     CLI::App& command = add_running_command("bench", "Time a model");
     CLI::Option* seconds = command.add_option("--seconds", bench_.seconds, "How long to measure")
-                               ->check(a_duration())
+                               ->check(a_duration)
                                ->capture_default_str();
     command.add_option("--runs", bench_.runs, "Measure this many runs instead")
         ->check(CLI::Range(1, 100'000'000).description(""))
@@ -126,7 +126,7 @@ class Program {
         ->each([this](const std::string& argument) { feed_.add_shape(argument); });
     command.add_option("--seed", feed_.seed, "For the random inputs")->capture_default_str();
     command.add_option("--timeout", feed_.timeout, "Seconds that a run on random inputs may take")
-        ->check(a_duration())
+        ->check(a_duration)
         ->capture_default_str();
     return command;
   }
@@ -144,7 +144,11 @@ class Program {
         ->capture_default_str();
   }
 
-  static CLI::Validator a_duration() { return CLI::Range(0.0, 1e6).description(""); }
+  // CLI::Range would let NaN through.
+  static std::string a_duration(const std::string& text) {
+    const double seconds = std::strtod(text.c_str(), nullptr);
+    return seconds >= 0 && seconds <= 1e6 ? "" : cat(text, " is no number of seconds up to 1e6");
+  }
 
   template <class Report>
   void print(const Report& report) const {

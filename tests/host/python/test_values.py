@@ -1,0 +1,165 @@
+"""Every kind of value makes its way into a model and out again."""
+
+import gc
+import subprocess
+import sys
+
+import graft
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+CUBE = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+FLOATS = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
+NUMBER_TYPES = sorted(set(TensorProto.DataType.keys()) - {"UNDEFINED", "STRING"})
+
+
+@pytest.fixture
+def echo(identity):
+    def echo(of, value):
+        model = identity(of if isinstance(of, onnx.TypeProto) else np.dtype(of))
+        return graft.InferenceSession(model).run(None, {"x": value})[0]
+
+    return echo
+
+
+def misaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+@pytest.mark.parametrize("name", NUMBER_TYPES)
+def test_element_types(identity, name):
+    dtype = helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(name))
+    array = np.float32([1, 2, 4, -1]).astype(np.int8).astype(dtype)
+    session = graft.InferenceSession(identity(dtype))
+
+    (result,) = session.run(None, {"x": array})
+
+    assert (result.dtype, result.tobytes()) == (dtype, array.tobytes())
+    assert session.get_inputs()[0].type == f"tensor({name.lower()})"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        pytest.param(CUBE.T, id="transposed"),
+        pytest.param(CUBE[::-1, ::2], id="strided"),
+        pytest.param(np.broadcast_to(CUBE[0, 0], (5, 4)), id="broadcast"),
+        pytest.param(np.frombuffer(CUBE.tobytes(), np.float32), id="read-only"),
+        pytest.param(misaligned(CUBE), id="misaligned"),
+        pytest.param(CUBE.astype(">f4"), id="big-endian"),
+        pytest.param(CUBE[:, :0], id="empty"),
+        pytest.param(np.float32(2.5), id="scalar"),
+        pytest.param(memoryview(CUBE), id="buffer"),
+        pytest.param([[1, 2.5]], id="list"),
+        pytest.param(3, id="int"),
+    ],
+)
+def test_forms_of_a_tensor(echo, value):
+    np.testing.assert_array_equal(echo("float32", value), np.array(value, "float32"), strict=True)
+
+
+def test_long_long_is_int64(echo):
+    assert echo("int64", np.array([7], np.longlong)).tolist() == [7]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"),
+    [
+        ("float32", np.zeros(2)),
+        ("float32", np.float64(1)),
+        ("float32", [np.zeros(2)]),
+        ("int64", np.zeros(2, np.int32)),
+        ("int64", [1.5]),
+        ("bool", np.zeros(2, np.uint8)),
+        ("float32", np.array(["1"])),
+        ("float32", np.zeros(2, "datetime64[s]")),
+        ("float32", None),
+        ("float32", np.zeros((1,) * 13, np.float32)),
+        (object, np.array([1], object)),
+    ],
+)
+def test_nothing_is_cast(echo, dtype, value):
+    with pytest.raises(graft.Error, match='input "x"'):
+        echo(dtype, value)
+
+
+def test_a_python_integer_must_fit(echo):
+    with pytest.raises(OverflowError):
+        echo("int8", [300])
+
+
+@pytest.mark.parametrize("form", [list, np.array, lambda words: np.array(words, object)])
+def test_strings(echo, form):
+    words = [["", "a\0b"], ["größe", "日本語"]]
+    np.testing.assert_array_equal(echo(object, form(words)), np.array(words, object), strict=True)
+
+
+def test_strings_that_are_not_text_come_back_as_bytes(echo):
+    assert echo(object, [b"text", b"\xff"]).tolist() == ["text", b"\xff"]
+
+
+@pytest.mark.parametrize("items", [[], [CUBE, CUBE.T[0]]])
+def test_sequences_are_lists(echo, items):
+    result = echo(helper.make_sequence_type_proto(FLOATS), items)
+    assert isinstance(result, list)
+    assert [item.tolist() for item in result] == [item.tolist() for item in items]
+
+
+@pytest.mark.parametrize("value", [CUBE, [CUBE, np.zeros(2)]])
+def test_a_sequence_checks_its_items(echo, value):
+    with pytest.raises(graft.Error, match=r'input "x".*sequence'):
+        echo(helper.make_sequence_type_proto(FLOATS), value)
+
+
+def test_an_optional_is_none_or_its_value(identity):
+    of = helper.make_optional_type_proto(helper.make_sequence_type_proto(FLOATS))
+    session = graft.InferenceSession(identity(of))
+
+    assert session.get_inputs()[0].type == "optional(seq(tensor(float)))"
+    assert session.run(None, {}) == session.run(None, {"x": None}) == [None]
+    assert session.run(None, {"x": []}) == [[]]
+    np.testing.assert_array_equal(session.run(None, {"x": [CUBE]}), [[CUBE]])
+
+
+def test_results_belong_to_the_caller(save):
+    model = save("""
+        graph(%x: f32[2]) {
+          %constant = const f32[2] [5, 6]
+          %negated = Neg(%x)
+          %same = Identity(%x)
+          %again = Identity(%negated)
+          return %constant, %negated, %same, %again
+        }""")
+    session = graft.InferenceSession(model)
+    x = np.float32([1, 2])
+
+    overwritten = session.run(None, {"x": x})
+    for index, result in enumerate(overwritten):
+        result[:] = index
+    kept = session.run(None, {"x": x})
+    session.run(None, {"x": 3 * x})
+    del session
+    gc.collect()
+
+    assert [result[0] for result in overwritten] == [0, 1, 2, 3]
+    assert [result.tolist() for result in kept] == [[5, 6], [-1, -2], [1, 2], [-1, -2]]
+
+
+def test_a_run_keeps_no_reference_to_its_inputs(identity):
+    session = graft.InferenceSession(identity(CUBE.dtype))
+    before = sys.getrefcount(CUBE)
+    session.run(None, {"x": CUBE})
+    with pytest.raises(graft.Error):
+        session.run(None, {"x": CUBE, "extra": CUBE})
+    after = sys.getrefcount(CUBE)
+    assert after == before
+
+
+def test_ml_dtypes_is_imported_only_when_needed(identity):
+    script = f"""
+import sys, graft
+graft.InferenceSession("{identity(CUBE.dtype)}").run(None, dict(x=[1.0]))
+print("ml_dtypes" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
