@@ -1,0 +1,124 @@
+#include <unordered_set>
+
+#include "common/patterns.h"
+
+namespace graft {
+namespace {
+
+bool may_be_zero(Dim dim) { return dim.range().first <= 0; }
+
+// Whether -1 is sure to give `target[axis]`, the only size that `folded` does not fix or copy.
+bool is_inferable(Node reshape, const std::vector<Dim>& target, const Sizes& folded, size_t axis) {
+  const auto is_copied = [&](size_t i) { return i < folded.size() && folded[i] == 0; };
+  const Type input = reshape.input(0).type();
+  bool copies_zero = false;
+  Dim wanted = 1;
+  for (size_t i = 0; i < folded.size(); ++i) {
+    if (is_copied(i))
+      copies_zero |= may_be_zero(input.dim(i));
+    else
+      wanted = wanted * target[i];
+  }
+  if (!copies_zero) return true;
+
+  // An empty tensor takes many shapes, so the axes that are not copied must account for the size.
+  // Nor may the size be a zero that would itself have copied an axis.
+  if (!input.has_rank() || (!reshape.flag("allowzero") && may_be_zero(target[axis]))) return false;
+  Dim available = 1;
+  for (size_t i = 0; i < input.rank(); ++i)
+    if (!is_copied(i)) available = available * input.dim(i);
+  return same(wanted, available);
+}
+
+// Reshape(x: f32[b,s,384], [b,s,12,32])  =>  Reshape(x, [0,0,12,32])
+// Reshape(x: f32[b,s,384], [b*s,384])    =>  Reshape(x, [-1,384])
+bool fold_reshape(Rewriter& rewriter, Node node) {
+  const Type input = node.input(0).type();
+  const auto target = node.input(1).type().elements();
+  if (!target || node.input(1).constant()) return false;
+
+  Sizes folded;
+  std::optional<size_t> inferred;
+  for (const Dim dim : *target) {
+    const size_t axis = folded.size();
+    if (dim.is_static()) {
+      if (dim.is(0) && node.flag("allowzero")) return false;
+      folded.push_back(dim.value());
+    } else if (input.has_rank() && axis < input.rank() && same(dim, input.dim(axis))) {
+      folded.push_back(0);
+    } else {
+      folded.push_back(-1);
+      inferred = axis;
+    }
+  }
+  if (std::count(folded.begin(), folded.end(), -1) > 1) return false;
+  if (inferred && !is_inferable(node, *target, folded, *inferred)) return false;
+  Rewriter::replace(node, rewriter.add("Reshape", {node.input(0), rewriter.list(folded)}));
+  return true;
+}
+
+// A one-element list that holds `dim`; false unless it is a number or an argument's dimension.
+Value read_dim(const Builder& builder, Dim dim) {
+  if (dim.is_static()) return builder.list(Sizes{dim.value()});
+  for (const Value argument : builder.graph().arguments()) {
+    const Type type = argument.type();
+    if (!type.has_rank() || is_container(type.dtype())) continue;
+    for (size_t axis = 0; axis < type.rank(); ++axis)
+      if (same(dim, type.dim(axis)))
+        return builder.add("Shape", {argument}, {{"start", axis}, {"end", axis + 1}});
+  }
+  return {};
+}
+
+// Shape(MatMul(x: f32[n,8], w: f32[8,4]))  =>  Concat(Shape(x)[0:1], [4])
+bool read_from_arguments(Rewriter& rewriter, Value value) {
+  const Type type = value.type();
+  const auto dims = type.elements();
+  if (!dims || dims->empty() || !is_integer(type.dtype()) || value.use_count() == 0) return false;
+  if (!type.has_rank(0) && !type.has_rank(1)) return false;
+
+  std::vector<Value> pieces;
+  for (const Dim dim : *dims)
+    if (!pieces.emplace_back(read_dim(rewriter, dim))) return false;
+  Value sizes = pieces.size() == 1 ? pieces[0] : rewriter.add("Concat", pieces, {{"axis", 0}});
+  if (type.has_rank(0)) sizes = rewriter.add("Squeeze", {sizes});
+  if (type.dtype() != DType::i64) sizes = rewriter.add("Cast", {sizes}, {{"to", type.dtype()}});
+  Rewriter::replace(value, sizes);
+  return true;
+}
+
+// Reading the shape of a computed tensor keeps it alive, and stops its producer from fusing.
+void release_measured_tensors(const PassRun& run, Graph graph) {
+  std::unordered_set<Value> measurements;
+  for (const Node node : graph.nodes()) {
+    if (node.is_erased() || node.output_count() != 1 || !node.output().type().elements()) continue;
+    const auto inputs = node.inputs();
+    const bool measures = std::any_of(inputs.begin(), inputs.end(), [&](Value input) {
+      return node.has_trait(GRAFT_TRAIT_READS_SHAPES) ? input && input.producer()
+                                                      : measurements.contains(input);
+    });
+    const auto edit = [node](Rewriter& rewriter) {
+      return read_from_arguments(rewriter, node.output());
+    };
+    if (measures && !run.rewrite("Shape", graph, edit)) measurements.insert(node.output());
+  }
+}
+
+void fold_shapes(const PassRun& run) {
+  if (has_dead_values(run.graph())) return;
+  run.apply({{"Reshape", fold_reshape}});
+  // Inner graphs come first, since a rewrite may erase the node that holds one.
+  std::vector<Graph> graphs = run.graph().with_subgraphs();
+  std::reverse(graphs.begin(), graphs.end());
+  for (const Graph graph : graphs) release_measured_tensors(run, graph);
+}
+
+}  // namespace
+}  // namespace graft
+
+GRAFT_PLUGIN(registry) {
+  registry.add(graft::before_layouts(
+      {.name = "fold-shapes",
+       .summary = "Replaces computed shapes with constants, or reads them from the inputs",
+       .run = graft::fold_shapes}));
+}

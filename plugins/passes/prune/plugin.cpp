@@ -1,0 +1,140 @@
+#include <unordered_set>
+
+#include "common/patterns.h"
+
+namespace graft {
+namespace {
+
+// A node with no outputs is there for its effect.
+bool is_unused(Node node) {
+  const auto outputs = node.outputs();
+  return !outputs.empty() && std::all_of(outputs.begin(), outputs.end(),
+                                         [](Value output) { return output.use_count() == 0; });
+}
+
+void erase_unused_nodes(const PassRun& run, Graph graph) {
+  std::unordered_set<Node> awaited;
+  std::vector<Node> users_first = graph.nodes();
+  std::reverse(users_first.begin(), users_first.end());
+  for (const Node node : users_first) {
+    if (!node.is_erased() && is_unused(node) && !awaited.contains(node)) {
+      run.rewrite("unused node", graph, [node](Rewriter&) {
+        Rewriter::erase(node);
+        return true;
+      });
+    }
+    if (node.is_erased()) continue;
+    for (const Node control : node.control_inputs()) awaited.insert(control);
+  }
+}
+
+// From this input on, operands go unchanged to the last arguments of each subgraph.
+size_t first_invariant(Node node) {
+  if (node.is("Loop")) return 2 + node.integer("num_carried");
+  if (node.is("Scan")) return node.integer("num_states") + node.integer("num_scan_inputs");
+  return 1;
+}
+
+// What a node with subgraphs needs to keep.
+struct Ports {
+  std::vector<bool> inputs;
+  std::vector<bool> outputs;
+};
+
+Ports needed_ports(Node node, bool may_drop_inputs) {
+  Ports needed{std::vector(node.input_count(), true), std::vector(node.output_count(), true)};
+  if (node.is("If") && !is_unused(node))
+    for (const Value output : node.outputs())
+      needed.outputs[output.index()] = output.use_count() > 0;
+  if (!may_drop_inputs) return needed;
+
+  std::vector<bool> read(node.input_count());
+  for (const Graph subgraph : node.subgraphs()) {
+    const auto arguments = subgraph.arguments();
+    for (size_t i = first_invariant(node); i < read.size(); ++i)
+      if (arguments.at(arguments.size() + i - read.size()).use_count() > 0) read[i] = true;
+  }
+  for (size_t i = first_invariant(node); i < read.size(); ++i) needed.inputs[i] = read[i];
+  return needed;
+}
+
+// Aligns the two lists at their ends; an item with no flag is kept.
+std::vector<Value> keep(const std::vector<Value>& values, const std::vector<bool>& flags) {
+  std::vector<Value> kept;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const size_t from_end = values.size() - i;
+    if (from_end > flags.size() || flags[flags.size() - from_end]) kept.push_back(values[i]);
+  }
+  return kept;
+}
+
+Graph copy_with(const Builder& builder, Graph source, const Ports& needed) {
+  const Builder copy = builder.subgraph();
+  std::vector<Value> arguments(source.arguments().size());
+  for (const Value argument : keep(source.arguments(), needed.inputs))
+    Builder::copy_labels(argument, arguments[argument.index()] = copy.argument(argument.type()));
+  for (const Value result : keep(copy.inline_graph(source, arguments), needed.outputs))
+    copy.result(result);
+  return copy.graph();
+}
+
+// y, unused = If(c, x, unread)  =>  y = If(c, x)
+// Loop(n, c, carried, unread)   =>  Loop(n, c, carried), and the same for Scan
+bool drop_ports(Rewriter& rewriter, Node node, bool may_drop_inputs) {
+  const Ports needed = needed_ports(node, may_drop_inputs);
+  const auto inputs = keep(node.inputs(), needed.inputs);
+  const auto outputs = keep(node.outputs(), needed.outputs);
+  if (inputs.size() == node.input_count() && outputs.size() == node.output_count()) return false;
+
+  std::vector<Graph> subgraphs;
+  for (const Graph source : node.subgraphs())
+    subgraphs.push_back(copy_with(rewriter, source, needed));
+  const Node narrower = rewriter.add({.op = std::string(node.op()),
+                                      .inputs = inputs,
+                                      .attributes = node.attributes(),
+                                      .output_count = outputs.size(),
+                                      .subgraphs = subgraphs,
+                                      .control_inputs = node.control_inputs(),
+                                      .name = std::string(node.name()),
+                                      .executor = std::string(node.executor()),
+                                      .origin = node});
+  for (const Value output : narrower.outputs()) {
+    Builder::copy_labels(outputs[output.index()], output);
+    Rewriter::replace(outputs[output.index()], output);
+  }
+  return true;
+}
+
+// Inner graphs come first, since what they stop reading frees operands of the graph around them.
+// Returns whether a subgraph was narrowed, which may leave more of its nodes unused.
+bool prune_once(const PassRun& run, bool may_drop_inputs) {
+  bool narrowed = false;
+  std::vector<Graph> inner_first = run.graph().with_subgraphs();
+  std::reverse(inner_first.begin(), inner_first.end());
+  for (const Graph graph : inner_first) {
+    erase_unused_nodes(run, graph);
+    for (const Node node : graph.nodes()) {
+      if (node.is_erased() || !node.fault().empty() || is_unused(node)) continue;
+      if (!node.is("If") && !node.is("Loop") && !node.is("Scan")) continue;
+      narrowed |= run.rewrite("unused ports", graph, [&](Rewriter& rewriter) {
+        return drop_ports(rewriter, node, may_drop_inputs);
+      });
+    }
+  }
+  return narrowed;
+}
+
+void prune(const PassRun& run) {
+  const bool may_drop_inputs = !has_dead_values(run.graph());
+  while (prune_once(run, may_drop_inputs)) {
+  }
+}
+
+}  // namespace
+}  // namespace graft
+
+GRAFT_PLUGIN(registry) {
+  registry.add(graft::Pass{.name = "prune",
+                           .summary = "Removes nodes, operands and outputs that nothing needs",
+                           .run = graft::prune});
+}
