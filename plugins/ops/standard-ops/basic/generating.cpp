@@ -1,0 +1,98 @@
+// Ops that make a tensor from a few numbers.
+#include <cmath>
+
+#include "basic/rules.h"
+#include "common/convert.h"
+
+namespace graft::ops {
+namespace {
+
+using namespace basic;
+
+Dim only_element(const Type& type) {
+  const auto elements = short_elements(type);
+  return elements && elements->size() == 1 ? elements->front() : Dim::unknown();
+}
+
+void infer_constant_of_shape(const Inference& op) {
+  const Type value = op.has_input(1) ? scalar_input(op, 1, tensors) : Type(DType::f32);
+  const auto shape = listed_shape(op, 0);
+  if (!shape) return op.set_output(0, Type(value.dtype()));
+  Type output = value.with_shape(*shape);
+  if (is_short(output))
+    output = output.with_elements(Shape::filled(output.count().value(), only_element(value)));
+  op.set_output(0, output);
+}
+
+// Exact for a constant of any integer type, and symbolic for a size.
+Dim integer_scalar(const Type& type) {
+  return type.constant() ? Dim(first_element<int64_t>(type.constant())) : only_element(type);
+}
+
+Type integer_range(DType dtype, Dim start, Dim limit, Dim delta) {
+  require(!delta.is(0), "delta is zero");
+  if (!delta.is_static()) return {dtype, unknown_shape(1)};
+  const int64_t sign = delta.value() > 0 ? 1 : -1;
+  const Type output(dtype, {max(ceil_div((limit - start) * sign, delta * sign), 0)});
+  if (!is_short(output)) return output;
+  Shape elements;
+  for (int64_t i = 0; i < output.count().value(); ++i) elements.push_back(start + delta * i);
+  return output.with_elements(elements);
+}
+
+Dim float_range_length(Tensor start, Tensor limit, Tensor delta) {
+  if (!start || !limit || !delta) return Dim::unknown();
+  const double distance = first_element<double>(limit) - first_element<double>(start);
+  const double length = std::ceil(distance / first_element<double>(delta));
+  require(std::isfinite(length) && length < 0x1p62, "the range has no end");
+  return static_cast<int64_t>(std::max(length, 0.0));
+}
+
+void infer_range(const Inference& op) {
+  const Type start = scalar_input(op, 0, numbers);
+  const Type limit = scalar_input(op, 1, numbers);
+  const Type delta = scalar_input(op, 2, numbers);
+  const DType dtype = common_dtype(common_dtype(start.dtype(), limit.dtype()), delta.dtype());
+  if (is_integer(dtype)) {
+    return op.set_output(0, integer_range(dtype, integer_scalar(start), integer_scalar(limit),
+                                          integer_scalar(delta)));
+  }
+  op.set_output(
+      0, {dtype, {float_range_length(start.constant(), limit.constant(), delta.constant())}});
+}
+
+void infer_one_hot(const Inference& op) {
+  const Type positions = input_of(op, 0, numbers);
+  const Dim depth = integer_scalar(scalar_input(op, 1, numbers));
+  const Type values = input_of(op, 2, tensors);
+  require(depth.range().second >= 0, "the depth is negative");
+  require(!differ(values.count(), 2), "the values are ", values, "; there must be two");
+  if (!positions.has_rank()) return op.set_output(0, Type(values.dtype()));
+  Shape shape = positions.shape();
+  shape.insert(normalize_axis(op.integer("axis"), shape.size() + 1), depth);
+  op.set_output(0, values.with_shape(shape));
+}
+
+}  // namespace
+
+void add_generating_ops(std::vector<Op>& ops) {
+  ops.push_back({.name = "ConstantOfShape",
+                 .inputs = {1, 2},
+                 .traits = pure_and_grows,
+                 .value_inputs = {0},
+                 .infer = infer_constant_of_shape});
+  ops.push_back({.name = "Range",
+                 .inputs = {3},
+                 .attributes = {{"stash_type", 1}},
+                 .traits = pure_and_grows,
+                 .value_inputs = {0, 1, 2},
+                 .infer = infer_range});
+  ops.push_back({.name = "OneHot",
+                 .inputs = {3},
+                 .attributes = {{"axis", -1}},
+                 .traits = pure_and_grows,
+                 .value_inputs = {1},
+                 .infer = infer_one_hot});
+}
+
+}  // namespace graft::ops
