@@ -1,0 +1,84 @@
+// Kernels that make a tensor from a shape or a few numbers.
+#include "basic/basic.h"
+#include "basic/formulas.h"
+#include "common/axes.h"
+#include "common/convert.h"
+#include "common/strided.h"
+
+namespace graft::generic::basic {
+namespace {
+
+void write_integers(const Preparation& op, const Sizes& items) {
+  op.run([items](const Call& call) {
+    std::copy(items.begin(), items.end(), call.output().data<int64_t>());
+  });
+}
+
+Kernel compile_shape(Node node) {
+  const auto end = node.has("end") ? std::optional(node.integer("end")) : std::nullopt;
+  return prepared_by([start = node.integer("start"), end](const Preparation& op) {
+    const auto [first, last] = reported_axes(start, end, op.input(0).rank());
+    write_integers(op, op.input(0).shape().slice(first, last));
+  });
+}
+
+void prepare_size(const Preparation& op) { write_integers(op, {product(op.input(0).shape())}); }
+
+// Copies one element to all of a tensor.
+StridedCopy filler(Tensor tensor) { return {{tensor.count()}, {{0}}, element_size(tensor)}; }
+
+void prepare_constant_of_shape(const Preparation& op) {
+  op.run([fill = filler(op.output())](const Call& call) {
+    fill(call.input(1) ? call.input(1).data() : zero_element.data(), call.output().data());
+  });
+}
+
+template <class T>
+void prepare_range_in(const Preparation& op) {
+  const DType dtype = op.output().dtype();
+  const bool narrows = dtype != dtype_of<T>;
+  if (narrows) op.need_scratch(op.output().count() * sizeof(T));
+  op.run([narrows, narrow = Converter(dtype_of<T>, dtype), start = first_element<T>(op.input(0)),
+          delta = first_element<T>(op.input(2))](const Call& call) {
+    const Tensor out = call.output();
+    T* wide = narrows ? call.scratch<T>() : out.data<T>();
+    for (int64_t i = 0; i < out.count(); ++i) wide[i] = add(start, multiply(T(i), delta));
+    if (narrows) narrow(wide, 1, out.data(), out.count());
+  });
+}
+
+void prepare_range(const Preparation& op) {
+  with_wide_type(wide_type(op.output().dtype()), [&]<class T>(T) { prepare_range_in<T>(op); });
+}
+
+// An index outside the depth leaves all its elements off.
+void prepare_one_hot(const Preparation& op, int64_t axis) {
+  op.need_scratch(op.input(0).count() * sizeof(int64_t));
+  op.run([fill = filler(op.output()), widen = Converter(op.input(0).dtype(), DType::i64),
+          around = AroundAxis(op.output().dims(), axis)](const Call& call) {
+    const auto& [outer, depth, inner] = around;
+    const size_t size = element_size(call.output());
+    const std::byte* off = call.input(2).data();
+    auto* indices = call.scratch<int64_t>();
+    fill(off, call.output().data());
+    widen(call.input(0).data(), 1, indices, outer * inner);
+    for (int64_t i = 0; i < outer * inner; ++i) {
+      const int64_t hot = indices[i] < 0 ? indices[i] + depth : indices[i];
+      if (hot < 0 || hot >= depth) continue;
+      const int64_t offset = (i / inner * depth + hot) * inner + i % inner;
+      copy_bytes(call.output().data() + offset * size, off + size, size);
+    }
+  });
+}
+
+}  // namespace
+
+void add_generating_kernels(KernelTable& table) {
+  table["Shape"] = {compile_shape};
+  table["Size"] = entry_for(prepare_size);
+  table["ConstantOfShape"] = entry_for(prepare_constant_of_shape);
+  table["Range"] = entry_for(prepare_range);
+  table["OneHot"] = entry_for(prepare_one_hot, "axis");
+}
+
+}  // namespace graft::generic::basic

@@ -1,0 +1,177 @@
+// Gathers and scatters. Each pair shares a picker, which turns indices into checked offsets.
+#include "basic/formulas.h"
+#include "basic/map.h"
+
+namespace graft::generic::basic {
+namespace {
+
+// Reads an int32 or int64 tensor of indices.
+class Indices {
+ public:
+  explicit Indices(Tensor tensor) : data_(tensor.data()), is_wide_(tensor.dtype() == DType::i64) {}
+
+  // Index i, counted from the start of an axis of this length.
+  int64_t at(int64_t i, int64_t length) const {
+    const int64_t index =
+        is_wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
+    if (index < -length || index >= length) [[unlikely]]
+      fail("index ", index, " is outside an axis of size ", length);
+    return index < 0 ? index + length : index;
+  }
+
+ private:
+  const void* data_;
+  bool is_wide_;
+};
+
+// A picker calls `visit(offset)` for each run of `length()` elements that input 1 picks from
+// input 0, in order.
+
+// For Gather.
+class AxisPicker {
+ public:
+  AxisPicker(const Operands& op, int64_t axis)
+      : data_(op.input(0).dims(), axis), count_(op.input(1).count()) {}
+
+  int64_t length() const { return data_.inner; }
+
+  template <class Visit>
+  void pick(Indices indices, const Visit& visit) const {
+    for (int64_t outer = 0; outer < data_.outer; ++outer)
+      for (int64_t i = 0; i < count_; ++i)
+        visit((outer * data_.length + indices.at(i, data_.length)) * data_.inner);
+  }
+
+ private:
+  AroundAxis data_;
+  int64_t count_;
+};
+
+// For GatherElements and ScatterElements.
+class ElementPicker {
+ public:
+  ElementPicker(const Operands& op, int64_t axis)
+      : data_(op.input(0).dims(), axis),
+        walk_(op.input(1).shape(), {strides_but_for(op.input(0), axis)}) {}
+
+  static int64_t length() { return 1; }
+
+  template <class Visit>
+  void pick(Indices indices, const Visit& visit) const {
+    int64_t next = 0;
+    walk_.for_each_row([&](const auto& at) {
+      for (int64_t i = 0; i < walk_.row_length(); ++i)
+        visit(at[0] + i * walk_.step(0) + indices.at(next++, data_.length) * data_.inner);
+    });
+  }
+
+ private:
+  static Sizes strides_but_for(Tensor data, int64_t axis) {
+    Sizes strides = strides_of(data.shape());
+    strides[normalize_axis(axis, data.rank())] = 0;
+    return strides;
+  }
+
+  AroundAxis data_;
+  StridedWalk<1> walk_;
+};
+
+// For GatherND and ScatterND.
+class TuplePicker {
+ public:
+  TuplePicker(const Operands& op, int64_t batch_dims) {
+    const Sizes data = op.input(0).shape();
+    const Sizes indices = op.input(1).shape();
+    const auto first = static_cast<size_t>(batch_dims);
+    const size_t last = first + indices.back();
+    indexed_ = data.slice(first, last);
+    batches_ = product(data.slice(0, first));
+    tuples_ = product(indices.slice(first, indices.size() - 1));
+    length_ = product(data.slice(last));
+  }
+
+  int64_t length() const { return length_; }
+
+  template <class Visit>
+  void pick(Indices indices, const Visit& visit) const {
+    for (int64_t batch = 0, next = 0; batch < batches_; ++batch) {
+      for (int64_t tuple = 0; tuple < tuples_; ++tuple) {
+        int64_t offset = batch;
+        for (const int64_t size : indexed_) offset = offset * size + indices.at(next++, size);
+        visit(offset * length_);
+      }
+    }
+  }
+
+ private:
+  Sizes indexed_;
+  int64_t batches_;
+  int64_t tuples_;  // In each batch.
+  int64_t length_;
+};
+
+template <class Picker>
+void prepare_gather(const Preparation& op, int64_t attribute) {
+  op.run([picker = Picker(op, attribute), size = element_size(op.output())](const Call& call) {
+    const std::byte* from = call.input(0).data();
+    std::byte* to = call.output().data();
+    const size_t bytes = picker.length() * size;
+    picker.pick(Indices(call.input(1)), [&](int64_t offset) {
+      copy_bytes(to, from + offset * size, bytes);
+      to += bytes;
+    });
+  });
+}
+
+// Null for "none".
+Formula scatter_reduction(std::string_view name) {
+  if (name == "add") return on_numbers(add);
+  if (name == "mul") return on_numbers(multiply);
+  if (name == "max") return on_numbers(maximum);
+  return name == "min" ? on_numbers(minimum) : nullptr;
+}
+
+template <class Picker>
+void prepare_scatter(const Preparation& op, const Picker& picker, Formula reduction) {
+  const DType dtype = op.output().dtype();
+  const Sizes run_shape{picker.length()};
+  const Map::Operand run(dtype, run_shape);
+  std::optional<Map> combine;
+  if (reduction) combine.emplace(reduction(dtype), run, run, run);
+
+  op.run([picker, combine, size = size_of(dtype)](const Call& call) {
+    std::byte* out = call.output().data();
+    const std::byte* update = call.input(2).data();
+    const size_t bytes = picker.length() * size;
+    copy_bytes(out, call.input(0).data(), call.output().byte_size());
+    picker.pick(Indices(call.input(1)), [&](int64_t offset) {
+      std::byte* target = out + offset * size;
+      if (combine) {
+        (*combine)(target, update, target);
+      } else {
+        copy_bytes(target, update, bytes);
+      }
+      update += bytes;
+    });
+  });
+}
+
+template <class Picker>
+Kernel compile_scatter(Node node, int64_t attribute) {
+  const Formula reduction = scatter_reduction(node.text("reduction"));
+  return prepared_by(
+      [=](const Preparation& op) { prepare_scatter(op, Picker(op, attribute), reduction); });
+}
+
+}  // namespace
+
+void add_indexing_kernels(KernelTable& table) {
+  table["Gather"] = entry_for(prepare_gather<AxisPicker>, "axis");
+  table["GatherElements"] = entry_for(prepare_gather<ElementPicker>, "axis");
+  table["GatherND"] = entry_for(prepare_gather<TuplePicker>, "batch_dims");
+  table["ScatterElements"] = {
+      [](Node node) { return compile_scatter<ElementPicker>(node, node.integer("axis")); }};
+  table["ScatterND"] = {[](Node node) { return compile_scatter<TuplePicker>(node, 0); }};
+}
+
+}  // namespace graft::generic::basic

@@ -1,0 +1,172 @@
+// Kernels that move boxes of elements, by their size alone; where nothing need move, views.
+#include "basic/basic.h"
+#include "common/axes.h"
+#include "common/strided.h"
+
+namespace graft::generic::basic {
+namespace {
+
+Kernel compile_view(Node /*node*/) {
+  return {[](const Preparation& op) { op.view(0, 0); }};
+}
+
+// Output 0 is this box of input 0.
+void prepare_box(const Preparation& op, const Sizes& box, const Strided& from) {
+  const StridedCopy copy(box, from, element_size(op.output()));
+  if (copy.is_contiguous()) return op.view(0, 0, copy.source_offset());
+  op.run([copy](const Call& call) { copy(call.input(0).data(), call.output().data()); });
+}
+
+// Output 0 is input 0, seen in `shape` and transposed.
+void prepare_transposed(const Preparation& op, const Sizes& shape, const Sizes& perm) {
+  prepare_box(op, permute(shape, perm), {permute(strides_of(shape), perm)});
+}
+
+Kernel compile_transpose(Node node) {
+  return prepared_by([perm = Sizes(node.ints("perm"))](const Preparation& op) {
+    prepare_transposed(op, op.input(0).shape(), transpose_permutation(perm, op.input(0).rank()));
+  });
+}
+
+Kernel compile_depth_to_space(Node node) {
+  const int64_t block = node.integer("blocksize");
+  return prepared_by([block, depth_first = node.text("mode") == "DCR"](const Preparation& op) {
+    const Ints in = op.input(0).dims();
+    const int64_t channels = op.output().dim(1);
+    if (depth_first) {
+      prepare_transposed(op, {in[0], block, block, channels, in[2], in[3]}, {0, 3, 4, 1, 5, 2});
+    } else {
+      prepare_transposed(op, {in[0], channels, block, block, in[2], in[3]}, {0, 1, 4, 2, 5, 3});
+    }
+  });
+}
+
+void prepare_space_to_depth(const Preparation& op, int64_t block) {
+  const Ints out = op.output().dims();
+  prepare_transposed(op, {out[0], op.input(0).dim(1), out[2], block, out[3], block},
+                     {0, 3, 5, 1, 2, 4});
+}
+
+void prepare_slice(const Preparation& op) {
+  const SliceWindow window = slice_window(op);
+  Strided from{strides_of(op.input(0).shape())};
+  for (size_t i = 0; i < from.strides.size(); ++i) {
+    from.offset += window.first[i].value() * from.strides[i];
+    from.strides[i] *= window.steps[i];
+  }
+  prepare_box(op, op.output().shape(), from);
+}
+
+void prepare_expand(const Preparation& op) {
+  prepare_box(op, op.output().shape(), {broadcast_strides(op.input(0).dims(), op.output().rank())});
+}
+
+// Each axis becomes two: the repeats, then the input's own.
+void prepare_tile(const Preparation& op) {
+  const Sizes input = op.input(0).shape();
+  const Sizes strides = strides_of(input);
+  Sizes box;
+  Strided from;
+  const auto add_axis = [&](int64_t size, int64_t stride) {
+    if (size == 1) return;
+    box.push_back(size);
+    from.strides.push_back(stride);
+  };
+  for (size_t i = 0; i < input.size(); ++i) {
+    add_axis(op.output().dims()[i] / input[i], 0);
+    add_axis(input[i], strides[i]);
+  }
+  prepare_box(op, box, from);
+}
+
+// The whole of a Concat or a Split is `count` rows, each holding one row of every part in turn.
+struct JoinedRows {
+  JoinedRows(Tensor whole, int64_t signed_axis) : axis(normalize_axis(signed_axis, whole.rank())) {
+    const AroundAxis around(whole.dims(), signed_axis);
+    count = static_cast<size_t>(around.outer);
+    bytes_per_index = around.inner * element_size(whole);
+  }
+  size_t row_bytes(Tensor tensor) const { return tensor.dims()[axis] * bytes_per_index; }
+
+  void copy(std::byte* to, size_t to_stride, const std::byte* from, size_t from_stride,
+            size_t bytes) const {
+    for (size_t row = 0; row < count; ++row)
+      copy_bytes(to + row * to_stride, from + row * from_stride, bytes);
+  }
+
+  size_t axis;
+  size_t count;
+  size_t bytes_per_index;
+};
+
+void prepare_concat(const Preparation& op, int64_t axis) {
+  if (op.input_count() == 1) return op.view(0, 0);
+  const JoinedRows rows(op.output(), axis);
+  if (rows.count == 1) op.may_extend(0, 0);
+  op.run([rows](const Call& call) {
+    const size_t stride = rows.row_bytes(call.output());
+    std::byte* to = call.output().data();
+    for (size_t i = 0; i < call.input_count(); ++i) {
+      const Tensor part = call.input(i);
+      const size_t bytes = rows.row_bytes(part);
+      if (part.data() != to) rows.copy(to, stride, part.data(), bytes, bytes);
+      to += bytes;
+    }
+  });
+}
+
+void prepare_split(const Preparation& op, int64_t axis) {
+  const JoinedRows rows(op.input(0), axis);
+  if (rows.count == 1) {
+    for (size_t i = 0, offset = 0; i < op.output_count(); ++i) {
+      op.view(i, 0, offset);
+      offset += rows.row_bytes(op.output(i));
+    }
+    return;
+  }
+  op.run([rows](const Call& call) {
+    const size_t stride = rows.row_bytes(call.input(0));
+    const std::byte* from = call.input(0).data();
+    for (size_t i = 0; i < call.output_count(); ++i) {
+      const size_t bytes = rows.row_bytes(call.output(i));
+      rows.copy(call.output(i).data(), bytes, from, stride, bytes);
+      from += bytes;
+    }
+  });
+}
+
+Kernel compile_trilu(Node node) {
+  return Kernel::of([upper = node.flag("upper")](const Call& call) {
+    const Tensor out = call.output();
+    const int64_t rows = out.dim(-2);
+    const int64_t columns = out.dim(-1);
+    const size_t size = element_size(out);
+    const int64_t k = call.input(1) ? std::clamp(call.input(1).item<int64_t>(), -rows, columns) : 0;
+    std::fill_n(out.data(), out.byte_size(), std::byte{});
+    for (int64_t row = 0; row * columns < out.count(); ++row) {
+      const int64_t diagonal = row % rows + k;
+      const int64_t first = upper ? std::clamp<int64_t>(diagonal, 0, columns) : 0;
+      const int64_t last = upper ? columns : std::clamp<int64_t>(diagonal + 1, 0, columns);
+      const size_t offset = (row * columns + first) * size;
+      copy_bytes(out.data() + offset, call.input(0).data() + offset, (last - first) * size);
+    }
+  });
+}
+
+}  // namespace
+
+void add_movement_kernels(KernelTable& table) {
+  for (const char* op : {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+    table[op] = {compile_view};
+  table["Transpose"] = {compile_transpose};
+  table["DepthToSpace"] = {compile_depth_to_space};
+  table["SpaceToDepth"] = entry_for(prepare_space_to_depth, "blocksize");
+  table["Slice"] = entry_for(prepare_slice);
+  table["Expand"] = entry_for(prepare_expand);
+  table["Tile"] = entry_for(prepare_tile);
+  table["Concat"] = entry_for(prepare_concat, "axis");
+  table["Split"] = entry_for(prepare_split, "axis");
+  table["Trilu"] = {compile_trilu};
+}
+
+}  // namespace graft::generic::basic

@@ -1,0 +1,182 @@
+// The Reduce ops. They read the input once, in order, into accumulators of 64 bits.
+#include <limits>
+#include <numeric>
+
+#include "basic/basic.h"
+#include "basic/formulas.h"
+#include "common/axes.h"
+#include "common/convert.h"
+#include "common/strided.h"
+
+namespace graft::generic::basic {
+namespace {
+
+// A reducer says how a total starts, takes in one more element, and ends. Unless it is `exact`, it
+// takes integers as doubles.
+struct Sum {
+  static constexpr bool exact = true;
+  template <class T>
+  static T start(DType /*dtype*/) {
+    return 0;
+  }
+  static auto take(auto total, auto x) { return add(total, x); }
+  static auto finish(auto total, int64_t /*count*/) { return total; }
+};
+
+struct Mean : Sum {
+  template <class T>
+  static T finish(T total, int64_t count) {
+    return std::is_integral_v<T> && count == 0 ? 0 : total / static_cast<T>(count);
+  }
+};
+
+struct L1 : Sum {
+  static auto take(auto total, auto x) { return add(total, absolute(x)); }
+};
+
+struct SumSquare : Sum {
+  static auto take(auto total, auto x) { return add(total, multiply(x, x)); }
+};
+
+struct L2 : SumSquare {
+  static constexpr bool exact = false;
+  static double finish(double total, int64_t /*count*/) { return std::sqrt(total); }
+};
+
+struct LogSum : Sum {
+  static constexpr bool exact = false;
+  static double finish(double total, int64_t /*count*/) { return std::log(total); }
+};
+
+struct Product : Sum {
+  template <class T>
+  static T start(DType /*dtype*/) {
+    return 1;
+  }
+  static auto take(auto total, auto x) { return multiply(total, x); }
+};
+
+struct Min : Sum {
+  // The type's highest value.
+  template <class T>
+  static T start(DType dtype) {
+    if (std::is_floating_point_v<T>) return std::numeric_limits<T>::infinity();
+    if (dtype == DType::boolean) return 1;
+    return static_cast<T>(~uint64_t{0} >> (64 - bit_width(dtype) + (is_unsigned(dtype) ? 0 : 1)));
+  }
+  static auto take(auto total, auto x) { return minimum(total, x); }
+};
+
+struct Max : Sum {
+  template <class T>
+  static T start(DType dtype) {
+    return is_unsigned(dtype) || dtype == DType::boolean ? 0 : -Min::start<T>(dtype) - 1;
+  }
+  static auto take(auto total, auto x) { return maximum(total, x); }
+};
+
+struct LogSumExp : Sum {
+  static constexpr bool exact = false;
+  template <class T>
+  static T start(DType /*dtype*/) {
+    return -std::numeric_limits<T>::infinity();
+  }
+  // log(e^total + e^x), in a form that cannot overflow.
+  static double take(double total, double x) {
+    const double larger = maximum(total, x);
+    return std::isinf(larger) ? larger : larger + std::log1p(std::exp(-std::abs(total - x)));
+  }
+};
+
+// A reducer in one type, so that the code around it need not be a template.
+struct Accumulator {
+  DType dtype;
+  void (*start)(void* totals, int64_t count, DType input);
+  // `step` is 0 where the elements share a total, and otherwise 1.
+  void (*take)(void* totals, int64_t step, const void* elements, int64_t count);
+  void (*finish)(void* totals, int64_t count, int64_t elements_each);
+};
+
+template <class Reducer, class T>
+constexpr Accumulator accumulator{
+    dtype_of<T>,
+    [](void* totals, int64_t count, DType input) {
+      std::fill_n(static_cast<T*>(totals), count, Reducer::template start<T>(input));
+    },
+    [](void* totals, int64_t step, const void* elements, int64_t count) {
+      T* total = static_cast<T*>(totals);
+      const T* x = static_cast<const T*>(elements);
+      const auto take = [](T so_far, T next) { return Reducer::take(so_far, next); };
+      if (step == 0) {
+        *total = std::accumulate(x, x + count, *total, take);
+      } else {
+        std::transform(total, total + count, x, total, take);
+      }
+    },
+    [](void* totals, int64_t count, int64_t elements_each) {
+      for (T& total : std::span(static_cast<T*>(totals), count))
+        total = Reducer::finish(total, elements_each);
+    }};
+
+template <class Reducer>
+const Accumulator& accumulator_for(DType dtype) {
+  if constexpr (Reducer::exact) {
+    if (dtype == DType::u64) return accumulator<Reducer, uint64_t>;
+    if (!is_float(dtype)) return accumulator<Reducer, int64_t>;
+  }
+  return accumulator<Reducer, double>;
+}
+
+void prepare_reduce(const Preparation& op, AxisSet axes, const Accumulator& totals) {
+  const Tensor in = op.input(0);
+  Sizes kept = in.shape();
+  for (size_t i = 0; i < kept.size(); ++i)
+    if (axes[i]) kept[i] = 1;
+
+  op.need_scratch(op.output().count() * sizeof(uint64_t));
+  op.run([totals, walk = StridedWalk<1>(in.shape(), {broadcast_strides(kept, kept.size())}),
+          widen = Converter(in.dtype(), totals.dtype), narrow = Converter(totals.dtype, in.dtype()),
+          size = element_size(in), each = in.count() / op.output().count()](const Call& call) {
+    const Tensor out = call.output();
+    auto* scratch = call.scratch<uint64_t>();
+    const std::byte* next = call.input(0).data();
+    std::array<uint64_t, 256> block;
+    totals.start(scratch, out.count(), out.dtype());
+    walk.for_each_row([&](const auto& at) {
+      for (int64_t done = 0; done < walk.row_length(); done += std::ssize(block)) {
+        const int64_t count = std::min(std::ssize(block), walk.row_length() - done);
+        widen(next, 1, block.data(), count);
+        totals.take(scratch + at[0] + done * walk.step(0), walk.step(0), block.data(), count);
+        next += count * size;
+      }
+    });
+    totals.finish(scratch, out.count(), each);
+    narrow(scratch, 1, out.data(), out.count());
+  });
+}
+
+KernelEntry reduce_entry(const Accumulator& (*choose)(DType)) {
+  return {[choose](Node node) {
+    return prepared_by([choose, noop = node.flag("noop_with_empty_axes")](const Preparation& op) {
+      const AxisSet axes = reduced_axes(listed_integers(op.input(1)), noop, op.input(0).rank());
+      prepare_reduce(op, axes, choose(op.input(0).dtype()));
+    });
+  }};
+}
+
+}  // namespace
+
+void add_reduction_kernels(KernelTable& table) {
+  table["ReduceSum"] = reduce_entry(accumulator_for<Sum>);
+  table["ReduceMean"] = reduce_entry(accumulator_for<Mean>);
+  table["ReduceL1"] = reduce_entry(accumulator_for<L1>);
+  table["ReduceL2"] = reduce_entry(accumulator_for<L2>);
+  table["ReduceSumSquare"] = reduce_entry(accumulator_for<SumSquare>);
+  table["ReduceLogSum"] = reduce_entry(accumulator_for<LogSum>);
+  table["ReduceLogSumExp"] = reduce_entry(accumulator_for<LogSumExp>);
+  table["ReduceProd"] = reduce_entry(accumulator_for<Product>);
+  table["ReduceMin"] = reduce_entry(accumulator_for<Min>);
+  table["ReduceMax"] = reduce_entry(accumulator_for<Max>);
+}
+
+}  // namespace graft::generic::basic
