@@ -1,0 +1,60 @@
+// Matrix products.
+#include "common/einsum.h"
+#include "common/matmul.h"
+#include "network/network.h"
+
+namespace graft::ops {
+namespace {
+
+using namespace network;
+
+void infer_matmul(const Inference& op) {
+  const Type a = op.input(0);
+  const Type b = op.input(1);
+  expect_dtype(op, 1, "B", a.dtype());
+  if (!a.has_rank() || !b.has_rank()) return op.set_output(0, Type(a.dtype()));
+  op.set_output(0, a.with_shape(matmul_shape(a.shape(), b.shape())));
+}
+
+Shape matrix_shape(const Type& type, bool is_transposed) {
+  const Shape shape = shape_or_unknown(type, 2);
+  require(shape.size() == 2, "an operand of shape ", shape, " is not a matrix");
+  return is_transposed ? Shape{shape[1], shape[0]} : shape;
+}
+
+void infer_gemm(const Inference& op) {
+  const Type y(op.input(0).dtype(), matmul_shape(matrix_shape(op.input(0), op.flag("transA")),
+                                                 matrix_shape(op.input(1), op.flag("transB"))));
+  expect_dtype(op, 1, "B", y.dtype());
+  expect_dtype(op, 2, "C", y.dtype());
+  expect_broadcasts_to(op, 2, "C", y);
+  op.set_output(0, y);
+}
+
+void infer_einsum(const Inference& op) {
+  const DType dtype = op.input(0).dtype();
+  std::vector<Shape> shapes;
+  for (size_t i = 0; i < op.input_count(); ++i) {
+    expect_dtype(op, i, "Inputs", dtype);
+    if (!op.input(i).has_rank()) return op.set_output(0, Type(dtype));
+    shapes.push_back(op.input(i).shape());
+  }
+  const Einsum einsum(op.text("equation"), shapes);
+  op.set_output(0, Type(dtype, einsum.shape_of(einsum.output)));
+}
+
+}  // namespace
+
+void add_matrix_ops(std::vector<Op>& ops) {
+  ops.push_back({.name = "MatMul", .inputs = {2}, .infer = infer_matmul});
+  ops.push_back({.name = "Gemm",
+                 .inputs = {2, 3},
+                 .attributes = {{"alpha", 1.0F}, {"beta", 1.0F}, {"transA", 0}, {"transB", 0}},
+                 .infer = infer_gemm});
+  ops.push_back({.name = "Einsum",
+                 .inputs = {1, Arity::any},
+                 .attributes = {{"equation"}},
+                 .infer = infer_einsum});
+}
+
+}  // namespace graft::ops

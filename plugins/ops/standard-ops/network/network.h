@@ -1,0 +1,34 @@
+// The layers of neural networks, and the checks that their rules share.
+#pragma once
+
+#include <graft/op.h>
+
+namespace graft::ops {
+
+void add_window_ops(std::vector<Op>& ops);
+void add_matrix_ops(std::vector<Op>& ops);
+void add_normalization_ops(std::vector<Op>& ops);
+void add_resize_op(std::vector<Op>& ops);
+void add_recurrent_ops(std::vector<Op>& ops);
+void add_selection_ops(std::vector<Op>& ops);
+
+namespace network {
+
+// The checks pass for an omitted input, and for whatever is still unknown.
+void expect_dtype(const Inference& op, size_t input, const char* name, DType dtype);
+void expect_shape(const Inference& op, size_t input, const char* name, const Shape& shape);
+// The input has this shape, and the element type of input 0.
+void expect_operand(const Inference& op, size_t input, const char* name, const Shape& shape);
+// The input broadcasts to `target` without widening it.
+void expect_broadcasts_to(const Inference& op, size_t input, const char* name, const Type& target);
+
+// The type's shape, or else `rank` unknown dimensions.
+Shape shape_or_unknown(const Type& type, size_t rank);
+
+// Anchors a port of rank 3 to 5: `leading` ("NC", "OI") and then "W", "HW" or "DHW".
+void anchor_spatial(Node node, const FormatRule& rule, Port port, const std::string& leading);
+// The format rule of an op whose input 0 and output 0 are NCHW, or its like of another rank.
+void anchor_channels_first(Node node, const FormatRule& rule);
+
+}  // namespace network
+}  // namespace graft::ops
