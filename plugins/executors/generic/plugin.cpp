@@ -17,6 +17,14 @@ class GenericExecutor : public Executor {
 
   Kernel compile(Node node) const override { return table_.at(node.op()).compile(node); }
 
+  // Everything else is plain.
+  void choose_layouts(Node node, NodeLayouts& layouts) const override {
+    if (!node.is("ConvertLayout")) return;
+    const std::string format(node.text("format"));
+    layouts.inputs[0] = {format, std::string(node.text("from"))};
+    layouts.outputs[0] = {format, std::string(node.text("to"))};
+  }
+
  private:
   KernelTable table_;
 };

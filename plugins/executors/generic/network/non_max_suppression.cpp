@@ -1,0 +1,98 @@
+#include <limits>
+
+#include "network/network.h"
+
+namespace graft::generic::network {
+namespace {
+
+struct Interval {
+  float length() const { return high - low; }
+  float overlap(Interval other) const {
+    return std::max(std::min(high, other.high) - std::max(low, other.low), 0.0F);
+  }
+
+  float low;
+  float high;
+};
+
+// Two opposite corners, or else a centre and a size.
+class Box {
+ public:
+  Box(const float* numbers, bool is_centred)
+      : first_(side(numbers[0], numbers[2], is_centred)),
+        second_(side(numbers[1], numbers[3], is_centred)) {}
+
+  float intersection_over_union(const Box& other) const {
+    const float common = first_.overlap(other.first_) * second_.overlap(other.second_);
+    return common > 0 ? common / (area() + other.area() - common) : 0;
+  }
+
+ private:
+  static Interval side(float a, float b, bool is_centred) {
+    return is_centred ? Interval{a - b / 2, a + b / 2} : Interval{std::min(a, b), std::max(a, b)};
+  }
+  float area() const { return first_.length() * second_.length(); }
+
+  Interval first_;
+  Interval second_;
+};
+
+template <class T>
+T item_or(Tensor tensor, T fallback) {
+  return tensor ? tensor.item<T>() : fallback;
+}
+
+// The boxes kept for one class of one image, best first.
+std::vector<int64_t> keep_best(const Call& call, const float* boxes, std::span<const float> scores,
+                               bool is_centred) {
+  const auto most = item_or<int64_t>(call.input(2), 0);
+  const auto most_overlap = item_or<float>(call.input(3), 0);
+  const auto score_threshold = item_or(call.input(4), -std::numeric_limits<float>::infinity());
+
+  std::vector<int64_t> candidates;
+  for (int64_t i = 0; i < std::ssize(scores); ++i)
+    if (scores[i] > score_threshold) candidates.push_back(i);
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+
+  std::vector<int64_t> kept;
+  for (const int64_t candidate : candidates) {
+    if (std::ssize(kept) >= most) break;
+    const Box box(boxes + candidate * 4, is_centred);
+    const auto suppresses = [&](int64_t better) {
+      return box.intersection_over_union(Box(boxes + better * 4, is_centred)) > most_overlap;
+    };
+    if (std::none_of(kept.begin(), kept.end(), suppresses)) kept.push_back(candidate);
+  }
+  return kept;
+}
+
+void suppress(const Call& call, bool is_centred) {
+  const AxisSplit split(call.input(1), 1);  // Images, classes, boxes.
+  std::vector<int64_t> rows;
+  for (int64_t image = 0; image < split.outer; ++image) {
+    const float* boxes = call.input(0).data<float>() + image * split.inner * 4;
+    for (int64_t label = 0; label < split.size; ++label) {
+      const auto scores = call.input(1).span<const float>().subspan(
+          (image * split.size + label) * split.inner, split.inner);
+      for (const int64_t box : keep_best(call, boxes, scores, is_centred))
+        rows.insert(rows.end(), {image, label, box});
+    }
+  }
+  const Tensor selected = call.allocate_output(0, {std::ssize(rows) / 3, 3});
+  std::copy(rows.begin(), rows.end(), selected.data<int64_t>());
+}
+
+Kernel compile_non_max_suppression(Node node) {
+  return Kernel::of([is_centred = node.flag("center_point_box")](const Call& call) {
+    suppress(call, is_centred);
+  });
+}
+
+}  // namespace
+
+void add_non_max_suppression(KernelTable& table) {
+  table["NonMaxSuppression"] = {compile_non_max_suppression};
+}
+
+}  // namespace graft::generic::network

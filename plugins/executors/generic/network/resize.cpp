@@ -1,0 +1,109 @@
+// Resize, one axis at a time.
+#include "common/resize.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "common/convert.h"
+#include "common/strided.h"
+#include "network/network.h"
+#include "network/widened.h"
+
+namespace graft::generic::network {
+namespace {
+
+using ResizeAxes = std::vector<ResizeAxis>;
+
+// Resizes one slab of [axis.input] rows of `row_bytes` each.
+using SlabResizer = void (*)(const ResizeAxis& axis, const std::byte* from, std::byte* to,
+                             size_t row_bytes);
+
+void pick_rows(const ResizeAxis& axis, const std::byte* from, std::byte* to, size_t row_bytes) {
+  for (int64_t row = 0; row < axis.output; ++row)
+    copy_bytes(to + row * row_bytes, from + axis.sources[row] * row_bytes, row_bytes);
+}
+
+template <class T>
+void mix_rows(const ResizeAxis& axis, const std::byte* from, std::byte* to, size_t row_bytes) {
+  const auto* x = reinterpret_cast<const T*>(from);
+  auto* y = reinterpret_cast<T*>(to);
+  const size_t length = row_bytes / sizeof(T);
+  for (int64_t row = 0; row < axis.output; ++row) {
+    for (size_t i = 0; i < length; ++i) {
+      double sum = 0;
+      for (int64_t tap = row * axis.taps; tap < (row + 1) * axis.taps; ++tap)
+        if (axis.weights[tap] != 0) sum += axis.weights[tap] * x[axis.sources[tap] * length + i];
+      y[row * length + i] = static_cast<T>(sum);
+    }
+  }
+}
+
+void resize(const ResizeAxes& axes, float extrapolation, SlabResizer resize_slab, Tensor x,
+            Tensor y) {
+  // Axes that shrink go first, so that no step is larger than both the input and the output.
+  std::vector<size_t> order(axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_partition(order.begin(), order.end(),
+                        [&](size_t i) { return axes[i].output < axes[i].input; });
+
+  Sizes shape = x.shape();
+  const std::byte* from = x.data();
+  std::vector<std::byte> latest;
+  for (const size_t index : order) {
+    const ResizeAxis& axis = axes[index];
+    if (axis.is_identity()) continue;
+    const AxisSplit split(shape, index);
+    const size_t row_bytes = split.inner * size_of(x.dtype());
+    std::vector<std::byte> next(split.outer * axis.output * row_bytes);
+    for (int64_t slab = 0; slab < split.outer; ++slab) {
+      std::byte* to = next.data() + slab * axis.output * row_bytes;
+      resize_slab(axis, from + slab * axis.input * row_bytes, to, row_bytes);
+      for (const int64_t row : axis.outside)
+        Converter(DType::f32, x.dtype())(&extrapolation, 0, to + row * row_bytes, split.inner);
+    }
+    shape[index] = axis.output;
+    latest = std::move(next);
+    from = latest.data();
+  }
+  copy_bytes(y.data(), from, y.byte_size());
+}
+
+// A cubic overshoots, and the conversion that follows would truncate and wrap.
+template <class T>
+void round_to_range(std::span<T> values, DType integer) {
+  const T end = std::ldexp(T{1}, bit_width(integer) - (is_unsigned(integer) ? 0 : 1));
+  const T least = is_unsigned(integer) ? 0 : -end;
+  for (T& value : values) value = std::clamp(std::nearbyint(value), least, end - 1);
+}
+
+void interpolate(const ResizeAxes& axes, float extrapolation, const Call& call) {
+  const DType dtype = call.output().dtype();
+  run_as_float(call, [&]<class T>(T, const Operands& wide) {
+    resize(axes, extrapolation, mix_rows<T>, wide.input(0), wide.output());
+    if (is_integer(dtype)) round_to_range(wide.output().span<T>(), dtype);
+  });
+}
+
+Kernel compile_resize(Node node) {
+  const Resize rule(node);
+  Kernel kernel{[rule](const Preparation& given) {
+    if (given.output().count() == 0) return given.run([](const Call&) {});
+    given.run([&rule, axes = rule.resolve(given.input(0).shape(), given.input(Resize::roi_input),
+                                          given.input(Resize::scales_input),
+                                          given.input(Resize::sizes_input))](const Call& call) {
+      const float extrapolation = rule.extrapolation_value();
+      if (rule.mode() != Resize::Mode::nearest) return interpolate(axes, extrapolation, call);
+      resize(axes, extrapolation, pick_rows, call.input(0), call.output());
+    });
+  }};
+  if (rule.crops()) kernel.value_inputs = {Resize::roi_input};
+  return kernel;
+}
+
+bool supports_resize(Node node) { return takes_reals(node) || node.text("mode") == "nearest"; }
+
+}  // namespace
+
+void add_resize(KernelTable& table) { table["Resize"] = {compile_resize, supports_resize}; }
+
+}  // namespace graft::generic::network
