@@ -1,0 +1,146 @@
+#include "compiler/compiler.h"
+
+#include <boost/interprocess/file_mapping.hpp>
+#include <boost/interprocess/mapped_region.hpp>
+
+#include "compiler/pass_run.h"
+#include "ir/edit.h"
+#include "suggest.h"
+
+namespace graft {
+namespace {
+
+constexpr int most_repeats = 100;
+
+void collect_names(std::span<const PassEntry> entries, std::vector<std::string>& names) {
+  for (const PassEntry& entry : entries) {
+    if (entry.pass.part) names.emplace_back(entry.pass.part->part.name);
+    collect_names(entry.repeat, names);
+  }
+}
+
+std::vector<std::string> names_in(std::span<const PassEntry> entries) {
+  std::vector<std::string> names;
+  collect_names(entries, names);
+  return names;
+}
+
+}  // namespace
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  namespace ipc = boost::interprocess;
+  std::error_code problem;
+  const uintmax_t size = std::filesystem::file_size(path, problem);
+  require(!problem, path.string(), ": ", problem.message());
+  require(size > 0, path.string(), ": the file is empty");
+  try {
+    const auto region = std::make_shared<ipc::mapped_region>(
+        ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only);
+    bytes_ = {static_cast<const char*>(region->get_address()), region->get_size()};
+    mapping_ = region;
+  } catch (const ipc::interprocess_exception& error) {
+    fail(path.string(), ": ", error.what());
+  }
+}
+
+Compiler::Compiler(const SessionOptions& options)
+    : wanted_outputs_(options.outputs),
+      pipeline_(load_pipeline(options.pipeline, options.plugins)),
+      executors_(pipeline_.executors),
+      model_(pipeline_.ops, pipeline_.layouts) {}
+
+void Compiler::read(const std::filesystem::path& path) {
+  read(MappedFile(path).bytes(), path.string());
+}
+
+void Compiler::read(std::string_view bytes, const std::string& path) {
+  std::vector<const char*> outputs;
+  outputs.reserve(wanted_outputs_.size());
+  for (const auto& output : wanted_outputs_) outputs.push_back(output.c_str());
+  const GraftSource source{sizeof(GraftSource), {bytes.data(), bytes.size()}, path.c_str(),
+                           {outputs.data(), outputs.size()}};
+  std::vector<std::string> tried;
+  try {
+    for (const auto& frontend : pipeline_.frontends) {
+      bool is_recognized = false;
+      detail::check(frontend->recognizes(frontend->part.self, &source, &is_recognized));
+      tried.emplace_back(frontend->part.name);
+      if (!is_recognized) continue;
+      detail::check(frontend->read(frontend->part.self, &source, model_.root));
+      model_.verify();
+      return model_.collect_garbage();
+    }
+    fail("no frontend of the pipeline recognises this as a model; tried ",
+         tried.empty() ? "none" : join(tried));
+  } catch (const Error& error) {
+    fail(path.empty() ? "the model's bytes" : path, ": ", error.what());
+  }
+}
+
+NamedArray Compiler::read_tensor(const std::filesystem::path& path) {
+  const MappedFile file(path);
+  const GraftSource source{
+      sizeof(GraftSource), {file.bytes().data(), file.bytes().size()}, path.c_str(), {}};
+  for (const auto& frontend : pipeline_.frontends) {
+    if (!frontend->read_tensor) continue;
+    ir::Value* constant = nullptr;
+    if (frontend->read_tensor(frontend->part.self, &source, model_.root, &constant) != GRAFT_OK)
+      fail(path.string(), ": ", detail::host->last_error());
+    return {constant->name, constant->contents};
+  }
+  fail(path.string(), ": no frontend of the pipeline reads tensors");
+}
+
+std::vector<PassReport> Compiler::run_passes(const std::string& after) {
+  std::span<const PassEntry> entries = pipeline_.passes;
+  // A pass within a repeat last runs in the round that changes nothing.
+  const auto ends_with_it = [&] {
+    const auto names = names_in(entries.last(1));
+    return std::find(names.begin(), names.end(), after) != names.end();
+  };
+  while (!after.empty() && (entries.empty() || !ends_with_it())) {
+    if (entries.empty())
+      fail("the pipeline has no pass \"", after, '"', suggest(after, names_in(pipeline_.passes)));
+    entries = entries.first(entries.size() - 1);
+  }
+  model_.is_in_pass = true;
+  run_entries(entries);
+  return std::move(reports_);
+}
+
+bool Compiler::run_entries(std::span<const PassEntry> entries) {
+  bool changed = false;
+  for (const PassEntry& entry : entries) {
+    if (entry.pass.part) changed |= run_pass(entry.pass);
+    for (int round = 1; run_entries(entry.repeat); ++round) {
+      changed = true;
+      if (round == most_repeats)
+        fail("the repeat of ", join(names_in(entry.repeat)), " has not settled after ", round,
+             " rounds");
+    }
+  }
+  return changed;
+}
+
+bool Compiler::run_pass(const Configured<GraftPass>& pass) {
+  const GraftPart& part = pass.part->part;
+  const auto [place, is_first] = report_places_.try_emplace(&pass, reports_.size());
+  if (is_first) reports_.push_back({part.name});
+  PassReport& report = reports_[place->second];
+
+  const auto start = std::chrono::steady_clock::now();
+  GraftPassRun run(model_, pipeline_, executors_, report);
+  try {
+    detail::check(pass.part->run(part.self, &run, model_.root, pass.options.raw()));
+    if (run.has_changed()) {
+      model_.verify();
+      model_.collect_garbage();
+    }
+  } catch (const Error& error) {
+    fail("pass \"", part.name, "\": ", error.what());
+  }
+  report.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return run.has_changed();
+}
+
+}  // namespace graft

@@ -1,0 +1,47 @@
+// The way of a model: from a file, through a frontend and the pipeline's passes.
+#pragma once
+
+#include <graft/session.h>
+
+#include "runtime/executors.h"
+
+namespace graft {
+
+// Maps a file while a frontend reads it.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::shared_ptr<void> mapping_;
+  std::string_view bytes_;
+};
+
+class Compiler {
+ public:
+  explicit Compiler(const SessionOptions& options);
+
+  void read(const std::filesystem::path& path);
+  void read(std::string_view bytes, const std::string& path = {});
+  NamedArray read_tensor(const std::filesystem::path& path);
+
+  // Runs the passes, up to the last run of `after` if that is given.
+  std::vector<PassReport> run_passes(const std::string& after = {});
+
+  ir::Model& model() { return model_; }
+  const Executors& executors() const { return executors_; }
+
+ private:
+  bool run_entries(std::span<const PassEntry> entries);
+  bool run_pass(const Configured<GraftPass>& pass);
+
+  std::vector<std::string> wanted_outputs_;
+  Pipeline pipeline_;
+  Executors executors_;
+  ir::Model model_;
+  std::vector<PassReport> reports_;
+  std::map<const void*, size_t> report_places_;  // By the pipeline's entry.
+};
+
+}  // namespace graft

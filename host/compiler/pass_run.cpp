@@ -1,0 +1,174 @@
+#include "compiler/pass_run.h"
+
+#include "ir/edit.h"
+#include "ir/inference.h"
+#include "runtime/executable.h"
+
+using namespace graft;
+
+namespace {
+
+// Undoes the edits made in its lifetime, unless they are kept.
+class Transaction {
+ public:
+  explicit Transaction(ir::Model& model) : model_(model) {
+    require(!model.journal, "a rewrite cannot start within another");
+    model.journal = &journal;
+  }
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction() {
+    model_.journal = nullptr;
+    for (ir::Node* node : journal.added) node->is_new = false;
+    for (; !journal.undo.empty(); journal.undo.pop_back()) journal.undo.back()();
+  }
+
+  void keep() { journal.undo.clear(); }
+
+  ir::Journal journal;
+
+ private:
+  ir::Model& model_;
+};
+
+// Returns false if a node that is to go has control inputs, which its replacement would lack.
+bool erase_unused(ir::Journal& journal) {
+  // NOLINTNEXTLINE(modernize-loop-convert): erasing a node releases more values.
+  for (size_t i = 0; i < journal.released.size(); ++i) {
+    ir::Node* node = journal.released[i]->producer;
+    if (!node || node->is_erased || node->is_used()) continue;
+    const auto has_them = [&](const ir::Node* added) {
+      return added->control_inputs == node->control_inputs;
+    };
+    if (!node->control_inputs.empty() && !node->is_new &&
+        std::none_of(journal.added.begin(), journal.added.end(), has_them))
+      return false;
+    ir::erase_node(*node);
+  }
+  return true;
+}
+
+void inherit_origins(const ir::Journal& journal) {
+  std::vector<std::string> origins;
+  for (auto node = journal.erased.rbegin(); node != journal.erased.rend(); ++node)
+    origins.insert(origins.end(), (*node)->origins.begin(), (*node)->origins.end());
+  for (ir::Node* node : journal.added) {
+    // A group stands for all its members, even where it was made like one of them.
+    if (node->origins.empty() || (!node->executor.empty() && !node->subgraphs.empty()))
+      node->origins = origins;
+  }
+}
+
+}  // namespace
+
+bool GraftPassRun::rewrite(const GraftRule& rule, GraftNode* node) {
+  Transaction transaction(model_);
+  bool fired = false;
+  if (rule.apply(rule.self, node, &fired) != GRAFT_OK)
+    fail(node ? node->describe() + ": " : "", detail::host->last_error());
+  ir::Journal& journal = transaction.journal;
+  if (!fired || journal.undo.empty()) return false;
+  for (ir::Node* added : journal.added)
+    journal.released.insert(journal.released.end(), added->outputs.begin(), added->outputs.end());
+  if (!erase_unused(journal)) return false;
+  const auto is_kept = [](const ir::Node* added) { return !added->is_erased; };
+  const auto is_old = [](const ir::Node* erased) { return !erased->is_new; };
+  // Building nodes that nothing reads changes nothing.
+  if (!journal.added.empty() && std::none_of(journal.added.begin(), journal.added.end(), is_kept) &&
+      std::none_of(journal.touched.begin(), journal.touched.end(), is_old))
+    return false;
+
+  transaction.keep();
+  inherit_origins(journal);
+  follow_up(journal);
+  ++report.rewrites[*rule.name ? rule.name : report.name];
+  has_changed_ = true;
+  return true;
+}
+
+void GraftPassRun::follow_up(const ir::Journal& journal) {
+  for (ir::Node* node : journal.touched) {
+    if (!node->is_new) stale_.insert(node);
+    enqueue(node);
+  }
+  for (ir::Node* node : journal.added) enqueue(node);
+  // With a use fewer, a pattern around the value may now match.
+  for (const ir::Value* value : journal.released) {
+    enqueue(value->producer);
+    if (value->uses.size() == 1) enqueue(value->uses[0].node);
+  }
+}
+
+void GraftPassRun::enqueue(GraftNode* node) {
+  if (node && !node->is_erased && queued_.insert(node).second) worklist_.push_back(node);
+}
+
+void GraftPassRun::enqueue_users(const GraftNode& node) {
+  for (const ir::Value* output : node.outputs) {
+    for (const GraftUse use : output->uses) {
+      stale_.insert(use.node);
+      enqueue(use.node);
+    }
+  }
+}
+
+void GraftPassRun::enqueue_all(GraftGraph& graph) {
+  for (ir::Node* node : graph.sorted()) {
+    enqueue(node);
+    for (ir::Graph* subgraph : node->subgraphs) enqueue_all(*subgraph);
+  }
+}
+
+void GraftPassRun::apply_rules(std::span<const GraftRule> rules) {
+  const auto is_in_model = [&](const ir::Node* node) {
+    while (node && !node->is_erased && node->graph != model_.root) node = node->graph->parent;
+    return node && !node->is_erased;
+  };
+  enqueue_all(*model_.root);
+  size_t budget = 1000 + 100 * worklist_.size();
+  for (; !worklist_.empty(); worklist_.pop_front()) {
+    ir::Node* node = worklist_.front();
+    queued_.erase(node);
+    if (!is_in_model(node)) continue;
+    if (stale_.erase(node) > 0 && ir::infer(*node)) enqueue_users(*node);
+    if (!node->fault.empty()) continue;
+    for (const GraftRule& rule : rules) {
+      if ((*rule.op && node->op != rule.op) || !rewrite(rule, node)) continue;
+      require(--budget > 0, "its rules never settle; the last to fire was \"", rule.name, '"');
+      enqueue(node);
+      break;
+    }
+  }
+}
+
+void GraftPassRun::infer_types() { has_changed_ |= ir::infer_all(model_); }
+
+std::vector<GraftValue*> GraftPassRun::evaluate(GraftNode& node, const std::string& executor) {
+  require(node.fault.empty() && node.subgraphs.empty(), "this node cannot be evaluated");
+  if (!evaluators_.contains(executor)) {
+    const auto part = pipeline_.loader->find<GraftExecutor>(executor);
+    evaluators_.emplace(executor, Executors({{part, Attributes(part->part.options)}}));
+  }
+  // The node's twin lives in a model of its own, because compiling takes a graph's constants.
+  ir::Model scratch({}, model_.layouts);
+  scratch.ops[node.op] = node.definition;
+  ir::Graph& graph = *scratch.root;
+  const auto& inputs = node.inputs.values;
+  const ir::Node* twin = ir::add_node(graph,
+                                      {sizeof(GraftNodeInfo), node.op.c_str(), "", inputs.data(),
+                                       inputs.size(), node.outputs.size(), node.attributes.raw()},
+                                      &node);
+  const auto place_like = [](ir::Value& value, const ir::Value& model) {
+    value.format = model.format;
+    value.layout = model.layout;
+    return &value;
+  };
+  for (ir::Value* output : twin->outputs)
+    ir::add_result(graph, place_like(*output, *node.outputs[output->index]), "", Type());
+
+  std::vector<ir::Value*> constants;
+  for (Array& result : Executable(graph, evaluators_.at(executor), 1).run(nullptr, {}))
+    constants.push_back(place_like(*ir::add_constant(*node.graph, std::move(result)),
+                                   *node.outputs[constants.size()]));
+  return constants;
+}

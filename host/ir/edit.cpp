@@ -1,0 +1,235 @@
+#include "ir/edit.h"
+
+#include "ir/inference.h"
+
+namespace graft::ir {
+namespace {
+
+Journal* journal_of(const Graph& graph) {
+  require(graph.model->journal || !graph.model->is_in_pass,
+          "a pass may edit the graph only within a rewrite");
+  return graph.model->journal;
+}
+
+template <class T>
+void assign(const Graph& graph, T& field, T value) {
+  if (Journal* journal = journal_of(graph))
+    journal->undo.emplace_back([&field, old = field] { field = old; });
+  field = std::move(value);
+}
+
+Value* add_value(Graph& graph) {
+  Value* value = graph.model->owned_values.emplace_back(std::make_unique<Value>()).get();
+  value->graph = &graph;
+  return value;
+}
+
+// A constant of another graph gets a twin here.
+Value* in_scope(Graph& graph, Value* value) {
+  if (!value) return nullptr;
+  require(!value->producer || !value->producer->is_erased, "an erased node's output is used");
+  if (value->graph == &graph) return value;
+  require(value->is_constant(), "the value \"", value->name, "\" belongs to another graph");
+  Value* twin = add_constant(graph, value->contents);
+  twin->name = value->name;
+  twin->format = value->format;
+  twin->layout = value->layout;
+  return twin;
+}
+
+GraftOperands& operands_of(Graph& graph, Node* user) { return user ? user->inputs : graph.results; }
+
+void link(Graph& graph, GraftUse use, Value* value) {
+  GraftOperands& operands = operands_of(graph, use.node);
+  if (Value* old = operands.values[use.index]) {
+    const size_t place = operands.use_indices[use.index];
+    const GraftUse moved = old->uses[place] = old->uses.back();
+    operands_of(graph, moved.node).use_indices[moved.index] = place;
+    old->uses.pop_back();
+  }
+  operands.values[use.index] = value;
+  if (value) {
+    operands.use_indices[use.index] = value->uses.size();
+    value->uses.push_back(use);
+  }
+}
+
+void link_controls(Node& node, std::vector<Node*> controls) {
+  for (Node* control : node.control_inputs) --control->control_user_count;
+  node.control_inputs = std::move(controls);
+  for (Node* control : node.control_inputs) ++control->control_user_count;
+  node.graph->is_sorted = false;
+}
+
+void connect(Graph& graph, GraftUse use, Value* value) {
+  Value* old = operands_of(graph, use.node).values[use.index];
+  if (Journal* journal = journal_of(graph)) {
+    journal->undo.emplace_back([&graph, use, old] {
+      link(graph, use, old);
+      graph.is_sorted = false;
+    });
+    if (old) journal->released.push_back(old);
+    if (Node* user = use.node ? use.node : graph.parent) journal->touched.push_back(user);
+  }
+  link(graph, use, value);
+}
+
+void append_operand(Graph& graph, Node* user, Value* value) {
+  GraftOperands& operands = operands_of(graph, user);
+  const size_t index = operands.values.size();
+  operands.values.push_back(nullptr);
+  operands.use_indices.push_back(0);
+  connect(graph, {user, index}, value);
+}
+
+// Undoing an edit to a new subgraph drops it whole; an adopted one keeps its signature.
+void require_open_signature(const Graph& graph) {
+  require(!graph.parent && !(graph.model->is_in_pass && &graph == graph.model->root),
+          "arguments and results can only be added to a new subgraph");
+}
+
+}  // namespace
+
+Graph* add_graph(Model& model) {
+  Graph* graph = model.owned_graphs.emplace_back(std::make_unique<Graph>()).get();
+  graph->model = &model;
+  return graph;
+}
+
+Value* add_argument(Graph& graph, const Type& type) {
+  require_open_signature(graph);
+  Value* value = add_value(graph);
+  value->is_argument = true;
+  value->index = graph.arguments.size();
+  set_type(*value, type);
+  return graph.arguments.emplace_back(value);
+}
+
+Value* add_constant(Graph& graph, Array contents) {
+  Value* value = add_value(graph);
+  value->contents = std::move(contents);
+  const GraftTensor* tensor = value->contents.view().raw();
+  value->type = Type(GraftType{tensor->dtype, tensor->shape, {GRAFT_RANK_UNKNOWN, {}}, tensor});
+  return value;
+}
+
+Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
+  Model& model = *graph.model;
+  Journal* journal = journal_of(graph);
+  Node* node = model.owned_nodes.emplace_back(std::make_unique<Node>()).get();
+  node->graph = &graph;
+  node->op = info.op;
+  node->name = info.name ? info.name : "";
+  node->executor = info.executor ? info.executor : "";
+  node->attributes = Attributes(info.attributes);
+  if (const auto found = model.ops.find(node->op); found != model.ops.end())
+    node->definition = found->second;
+  if (origin) {
+    node->origins = origin->origins;
+  } else if (!model.is_in_pass && !node->name.empty()) {
+    node->origins = {node->name};
+  }
+  graph.nodes.push_back(node);
+  if (journal) {
+    node->is_new = true;
+    journal->added.push_back(node);
+    journal->undo.emplace_back([node] {
+      node->is_erased = true;
+      node->graph->is_sorted = false;
+    });
+  }
+
+  for (Value* input : std::span(info.inputs, info.input_count))
+    append_operand(graph, node, in_scope(graph, input));
+  if (info.control_input_count > 0)
+    set_control_inputs(*node, {info.control_inputs, info.control_inputs + info.control_input_count});
+  for (Graph* subgraph : std::span(info.subgraphs, info.subgraph_count)) {
+    require(subgraph && !subgraph->parent && subgraph != model.root && subgraph != &graph,
+            "a subgraph already belongs to a node");
+    subgraph->parent = node;
+    node->subgraphs.push_back(subgraph);
+  }
+  for (size_t i = 0; i < info.output_count; ++i) {
+    Value* output = node->outputs.emplace_back(add_value(graph));
+    output->producer = node;
+    output->index = i;
+  }
+  infer(*node);
+  return node;
+}
+
+void add_result(Graph& graph, Value* value, const std::string& name, const Type& declared) {
+  require_open_signature(graph);
+  require(value != nullptr, "a result is missing");
+  append_operand(graph, nullptr, in_scope(graph, value));
+  graph.result_names.push_back(name);
+  graph.declared_results.push_back(declared);
+}
+
+void set_use(Graph& graph, GraftUse use, Value* value) {
+  Graph& scope = use.node ? *use.node->graph : graph;
+  require(use.index < operands_of(scope, use.node).values.size() && (value || use.node),
+          "there is no use ", use.index, " to set");
+  connect(scope, use, in_scope(scope, value));
+  scope.is_sorted = false;
+}
+
+void replace_uses(Value* value, Value* replacement) {
+  require(value && replacement, "a value to replace, or its replacement, is missing");
+  if (value == replacement || value->uses.empty()) return;
+  const Type& before = value->type;
+  const Type& after = replacement->type;
+  const bool are_typed = before.dtype() != DType::undefined && after.dtype() != DType::undefined;
+  if ((are_typed && before.dtype() != after.dtype()) ||
+      (before.has_rank() && after.has_rank() && differ(before.shape(), after.shape())))
+    fail("it replaces \"", value->name, "\", a ", before, ", by a ", after);
+
+  Graph& graph = *value->graph;
+  replacement = in_scope(graph, replacement);
+  if (replacement->name.empty() && !replacement->is_argument)
+    set_label(*replacement, GRAFT_LABEL_NAME, value->name);
+  for (const GraftUse use : std::vector(value->uses))
+    if (!use.node || !use.node->is_new) set_use(graph, use, replacement);
+}
+
+void set_label(Value& value, GraftLabel label, const std::string& text) {
+  static constexpr std::array fields{&Value::name, &Value::format, &Value::layout, &Value::device};
+  std::string& field = value.*fields.at(label);
+  if (field != text) assign(*value.graph, field, text);
+}
+
+void set_control_inputs(Node& node, std::vector<Node*> controls) {
+  for (const Node* control : controls)
+    require(control && control->graph == node.graph, "a control input is in another graph");
+  if (Journal* journal = journal_of(*node.graph))
+    journal->undo.emplace_back([&node, old = node.control_inputs] { link_controls(node, old); });
+  link_controls(node, std::move(controls));
+}
+
+void set_expected_shape(Node& node, size_t input, const GraftShape* shape) {
+  require(input < node.inputs.values.size(), "there is no input ", input);
+  auto shapes = node.expected_shapes;
+  shapes.erase(input);
+  if (shape) shapes[input] = *shape;
+  assign(*node.graph, node.expected_shapes, std::move(shapes));
+}
+
+void erase_node(Node& node) {
+  if (node.is_erased) return;
+  if (node.is_used()) fail(node.describe(), " is erased while it is still used");
+  Graph& graph = *node.graph;
+  for (size_t i = 0; i < node.inputs.values.size(); ++i) connect(graph, {&node, i}, nullptr);
+  if (!node.control_inputs.empty()) set_control_inputs(node, {});
+  node.is_erased = true;
+  graph.is_sorted = false;
+  if (Journal* journal = journal_of(graph)) {
+    journal->erased.push_back(&node);
+    journal->undo.emplace_back([&node] {
+      node.is_erased = false;
+      node.graph->nodes.push_back(&node);  // A sort may have dropped it; the next drops a repeat.
+      node.graph->is_sorted = false;
+    });
+  }
+}
+
+}  // namespace graft::ir

@@ -1,0 +1,125 @@
+#include "ir/ir.h"
+
+#include <unordered_set>
+
+#include "ir/edit.h"
+
+using graft::cat;
+
+bool GraftNode::is_used() const {
+  return control_user_count > 0 || std::any_of(outputs.begin(), outputs.end(), [](auto* output) {
+           return !output->uses.empty();
+         });
+}
+
+const GraftAttribute* GraftNode::find_attribute(std::string_view attribute) const {
+  if (const GraftAttribute* written = attributes.find(attribute)) return written;
+  if (!definition) return nullptr;
+  for (const auto& declared : std::span(definition->attributes.items, definition->attributes.count))
+    if (declared.name == attribute) return &declared;
+  return nullptr;
+}
+
+std::string GraftNode::describe() const {
+  if (!origins.empty()) return cat("node \"", origins.front(), "\" (", op, ")");
+  return cat("a ", op, " node");
+}
+
+// Depth first from the present order, which keeps a new node next to its first user.
+const std::vector<GraftNode*>& GraftGraph::sorted() {
+  if (is_sorted) return nodes;
+  std::vector<GraftNode*> order;
+  std::unordered_map<GraftNode*, bool> is_finished;
+  is_finished.reserve(nodes.size());
+  std::vector<std::pair<GraftNode*, size_t>> path;
+  const auto visit = [&](GraftNode* node) {
+    if (!node || node->is_erased) return;
+    const auto [entry, is_new] = is_finished.try_emplace(node, false);
+    if (is_new) {
+      path.emplace_back(node, 0);
+    } else if (!entry->second) {
+      graft::fail(node->describe(), " depends on itself");
+    }
+  };
+  for (GraftNode* start : nodes) {
+    visit(start);
+    while (!path.empty()) {
+      GraftNode* node = path.back().first;
+      const size_t edge = path.back().second++;
+      const auto& inputs = node->inputs.values;
+      if (edge < inputs.size()) {
+        visit(inputs[edge] ? inputs[edge]->producer : nullptr);
+      } else if (edge - inputs.size() < node->control_inputs.size()) {
+        visit(node->control_inputs[edge - inputs.size()]);
+      } else {
+        is_finished[node] = true;
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  nodes = std::move(order);
+  is_sorted = true;
+  return nodes;
+}
+
+namespace graft::ir {
+
+Model::Model(std::vector<Part<GraftOps>> op_libraries, std::vector<Part<GraftLayout>> layout_parts)
+    : libraries(std::move(op_libraries)), layouts(std::move(layout_parts)) {
+  // A later library's definition takes the place of an earlier one's.
+  for (const auto& library : libraries)
+    for (const GraftOp* op : std::span(library->ops, library->op_count)) ops[op->name] = op;
+  root = add_graph(*this);
+}
+
+const GraftLayout* Model::find_layout(std::string_view name) const {
+  for (const auto& layout : layouts)
+    if (layout->part.name == name) return layout.get();
+  return nullptr;
+}
+
+std::vector<Graph*> Model::graphs() const {
+  std::vector<Graph*> all{root};
+  for (size_t i = 0; i < all.size(); ++i)
+    for (const Node* node : all[i]->sorted())
+      all.insert(all.end(), node->subgraphs.begin(), node->subgraphs.end());
+  return all;
+}
+
+void Model::collect_garbage() {
+  const std::vector<Graph*> reachable = graphs();
+  const std::unordered_set<const Graph*> live(reachable.begin(), reachable.end());
+  std::erase_if(owned_values, [&](const auto& value) {
+    if (!live.contains(value->graph)) return true;
+    return value->producer ? value->producer->is_erased
+                           : value->is_constant() && value->uses.empty();
+  });
+  std::erase_if(owned_nodes,
+                [&](const auto& node) { return node->is_erased || !live.contains(node->graph); });
+  std::erase_if(owned_graphs, [&](const auto& graph) { return !live.contains(graph.get()); });
+}
+
+void Model::verify() const {
+  for (Graph* graph : graphs()) {
+    const auto verify_operands = [&](const GraftOperands& operands, const Node* user) {
+      for (size_t i = 0; i < operands.values.size(); ++i) {
+        const Value* value = operands.values[i];
+        if (!value) continue;
+        const GraftUse use = value->uses.at(operands.use_indices[i]);
+        const bool exists = !value->producer || !value->producer->is_erased;
+        if (value->graph != graph || !exists || use.node != user || use.index != i)
+          fail(user ? user->describe() : "a result", " reads a value that is not in its graph");
+      }
+    };
+    verify_operands(graph->results, nullptr);
+    for (const Node* node : graph->sorted()) {
+      verify_operands(node->inputs, node);
+      for (const Node* control : node->control_inputs)
+        if (control->graph != graph || control->is_erased)
+          fail(node->describe(), " waits for a node that is not in its graph");
+    }
+  }
+}
+
+}  // namespace graft::ir

@@ -1,0 +1,126 @@
+// The graph as the host holds it. These are the types behind the ABI's handles; ir/edit.h changes them.
+#pragma once
+
+#include <graft/array.h>
+#include <graft/attribute.h>
+#include <graft/type.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "loader/loader.h"
+
+namespace graft::ir {
+
+using Graph = GraftGraph;
+using Node = GraftNode;
+using Value = GraftValue;
+struct Model;
+
+}  // namespace graft::ir
+
+struct GraftValue {
+  GraftGraph* graph = nullptr;
+  GraftNode* producer = nullptr;
+  size_t index = 0;
+  bool is_argument = false;
+  graft::Type type;
+  graft::Array contents;  // Behind type.constant().
+  std::string name, format, layout, device;
+  std::vector<GraftUse> uses;
+  graft::Shape own_symbols;  // By axis, for dimensions that the shape rule leaves unknown.
+
+  bool is_constant() const { return !producer && !is_argument; }
+};
+
+// The values that a node or a graph's results read.
+struct GraftOperands {
+  std::vector<GraftValue*> values;
+  std::vector<size_t> use_indices;  // Where each stands among its value's uses.
+};
+
+struct GraftNode {
+  GraftGraph* graph = nullptr;
+  std::string op, name, executor;
+  const GraftOp* definition = nullptr;  // Null for an op that no plugin defines.
+  graft::Attributes attributes;
+  GraftOperands inputs;
+  std::vector<GraftValue*> outputs;
+  std::vector<GraftGraph*> subgraphs;
+  std::vector<GraftNode*> control_inputs;
+  size_t control_user_count = 0;
+  std::map<size_t, GraftShape> expected_shapes;  // By input.
+  std::vector<std::string> origins;              // The user's nodes that this one stands for.
+
+  std::string fault;
+  bool inherits_fault = false;  // An input has no type, because of a fault upstream.
+  bool is_erased = false;
+  bool is_new = false;  // Added by the open rewrite.
+
+  bool has_trait(uint32_t traits) const { return definition && (definition->traits & traits) != 0; }
+  bool is_used() const;
+  const GraftAttribute* find_attribute(std::string_view attribute) const;
+  // How errors name it: `node "head/Conv_3" (Conv)`.
+  std::string describe() const;
+};
+
+struct GraftGraph {
+  graft::ir::Model* model = nullptr;
+  GraftNode* parent = nullptr;
+  std::vector<GraftValue*> arguments;
+  GraftOperands results;
+  std::vector<std::string> result_names;
+  std::vector<graft::Type> declared_results;
+
+  std::vector<GraftNode*> nodes;  // Erased ones too, until the next sort.
+  bool is_sorted = true;
+
+  // Producers first; fails on a cycle.
+  const std::vector<GraftNode*>& sorted();
+};
+
+namespace graft::ir {
+
+// What a rewrite has done so far.
+struct Journal {
+  std::vector<std::function<void()>> undo;
+  std::vector<Node*> added;
+  std::vector<Node*> erased;
+  std::vector<Node*> touched;    // Those whose inputs or users changed.
+  std::vector<Value*> released;  // Those that lost a use.
+};
+
+struct Model {
+  Model(std::vector<Part<GraftOps>> op_libraries, std::vector<Part<GraftLayout>> layout_parts);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  const GraftLayout* find_layout(std::string_view name) const;
+  // The root and all below it, outer ones first.
+  std::vector<Graph*> graphs() const;
+  // Frees what the root no longer reaches, which invalidates handles to it.
+  void collect_garbage();
+  // Fails if the edges, scopes or order are inconsistent.
+  void verify() const;
+
+  std::vector<Part<GraftOps>> libraries;
+  std::vector<Part<GraftLayout>> layouts;
+  std::unordered_map<std::string_view, const GraftOp*> ops;
+  std::map<std::string, std::string> metadata;
+
+  std::vector<std::unique_ptr<Graph>> owned_graphs;
+  std::vector<std::unique_ptr<Node>> owned_nodes;
+  std::vector<std::unique_ptr<Value>> owned_values;
+  Graph* root = nullptr;
+
+  size_t symbol_count = 0;
+  Journal* journal = nullptr;  // Of the open rewrite.
+  bool is_in_pass = false;     // Then edits need a journal.
+};
+
+}  // namespace graft::ir

@@ -1,0 +1,185 @@
+#include <cctype>
+#include <unordered_set>
+
+#include "ir/dims.h"
+#include "ir/text.h"
+
+namespace graft::ir {
+namespace {
+
+std::string word_or_quoted(const std::string& text) {
+  const auto is_word = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
+  };
+  const bool is_bare = !text.empty() && std::all_of(text.begin(), text.end(), is_word) &&
+                       text.find("//") == std::string::npos;
+  return is_bare ? text : quoted_text(text);
+}
+
+std::string dtype_text(DType dtype) {
+  if (!is_container(dtype)) return std::string(detail::info(dtype).short_name);
+  return cat(outer_of(dtype) == DType::sequence ? "seq<" : "opt<", dtype_text(inner_of(dtype)), '>');
+}
+
+std::string type_text(const Type& type) {
+  return dtype_text(type.dtype()) + (type.has_rank() ? cat(type.shape()) : "");
+}
+
+std::string placement_text(const Value& value) {
+  std::vector<std::string> parts{value.format, value.layout, value.device};
+  while (!parts.empty() && parts.back().empty()) parts.pop_back();
+  for (auto& part : parts) part = part.empty() ? "_" : word_or_quoted(part);
+  return parts.empty() ? "" : cat('{', join(parts), '}');
+}
+
+// Inputs before users, starting from the results.
+std::vector<Node*> canonical_order(Graph& graph) {
+  std::vector<Node*> order;
+  std::unordered_set<Node*> seen;
+  const std::function<void(Node*)> visit = [&](Node* node) {
+    if (!node || !seen.insert(node).second) return;
+    for (const Value* input : node->inputs.values) visit(input ? input->producer : nullptr);
+    for (Node* control : node->control_inputs) visit(control);
+    order.push_back(node);
+  };
+  for (const Value* result : graph.results.values) visit(result->producer);
+  for (Node* node : graph.sorted()) visit(node);
+  return order;
+}
+
+// Prints one graph, whose names are its own.
+class Printer {
+ public:
+  Printer(const PrintOptions& options, std::string indent)
+      : options_(options), indent_(std::move(indent)) {}
+
+  std::string print(Graph& graph) {
+    std::vector<std::string> parts;
+    for (const Value* argument : graph.arguments)
+      parts.push_back(define(*argument, !options_.canonical || !graph.parent));
+    text_ = cat("graph(", join(parts), ") {\n");
+    for (const Node* node : options_.canonical ? canonical_order(graph) : graph.sorted())
+      print(*node);
+    parts.clear();
+    for (const Value* result : graph.results.values) {
+      const std::string& name = graph.result_names[parts.size()];
+      parts.push_back(use(result));
+      if (!graph.parent && !options_.canonical && parts.back() != '%' + word_or_quoted(name))
+        parts.back() += " as " + quoted_text(name);
+    }
+    return cat(text_, indent_, "  return ", join(parts), '\n', indent_, '}');
+  }
+
+ private:
+  void print(const Node& node) {
+    std::vector<std::string> inputs;
+    for (const Value* input : node.inputs.values) inputs.push_back(use(input));
+    for (const auto& [input, shape] : node.expected_shapes)
+      inputs[input] += cat(" as ", detail::from_abi(shape));
+    std::vector<std::string> parts;
+    parts.reserve(node.outputs.size());
+    for (const Value* output : node.outputs) parts.push_back(define(*output, !options_.canonical));
+    text_ += cat(indent_, "  ", join(parts), " = ", word_or_quoted(node.op), '(', join(inputs), ')');
+
+    parts.clear();
+    for (const Attribute& attribute : node.attributes)
+      if (!options_.canonical || !is_default(node, attribute))
+        parts.push_back(cat(word_or_quoted(attribute.name()), " = ", value_text(attribute.raw())));
+    if (!parts.empty()) text_ += cat(" {", join(parts), '}');
+    parts.clear();
+    for (const Node* control : node.control_inputs) parts.push_back(use(control->outputs.at(0)));
+    if (!parts.empty()) text_ += cat(" after(", join(parts), ')');
+    if (!node.executor.empty()) text_ += " on " + quoted_text(node.executor);
+    for (Graph* subgraph : node.subgraphs)
+      text_ += ' ' + Printer(options_, indent_ + "  ").print(*subgraph);
+    text_ += '\n';
+  }
+
+  static bool is_default(const Node& node, const Attribute& attribute) {
+    return node.definition && [&] {
+      const Attributes declared(node.definition->attributes);
+      return std::find(declared.begin(), declared.end(), attribute) != declared.end();
+    }();
+  }
+
+  std::string define(const Value& value, bool with_type) {
+    const std::string base = options_.canonical || value.name.empty() ? cat(names_.size()) : value.name;
+    std::string name = base;
+    while (!taken_.insert(name).second) name = cat(base, '_', ++repeats_);
+    const std::string notes = (with_type ? type_text(value.type) : "") + placement_text(value);
+    return (names_[&value] = '%' + word_or_quoted(name)) + (notes.empty() ? "" : ": " + notes);
+  }
+
+  // A constant is printed before its first use.
+  std::string use(const Value* value) {
+    if (!value) return "_";
+    if (!names_.contains(value))
+      text_ += cat(indent_, "  ", define(*value, false), " = const ", type_text(value->type), ' ',
+                   contents_text(value->type.constant()), '\n');
+    return names_.at(value);
+  }
+
+  std::string contents_text(Tensor tensor) const {
+    if (!tensor || tensor.count() > options_.longest_constant) return "...";
+    if (tensor.dtype() == DType::string)
+      return cat('[', items_text(tensor.data<GraftString>(), tensor.count()), ']');
+    std::string text;
+    with_text_number(tensor.dtype(), [&]<class T>(T) {
+      text = items_text(tensor.data<T>(), tensor.byte_size() / sizeof(T));
+    });
+    return cat('[', text, ']');
+  }
+
+  std::string value_text(const GraftAttribute& attribute) const {
+    const auto items = [&]<class T>(T) {
+      return items_text(static_cast<const T*>(attribute.items), attribute.count, true);
+    };
+    switch (attribute.kind) {
+      case GRAFT_ATTRIBUTE_INT: return items(int64_t());
+      case GRAFT_ATTRIBUTE_FLOAT: return items(float());
+      case GRAFT_ATTRIBUTE_STRING: return items(GraftString());
+      case GRAFT_ATTRIBUTE_INTS: return cat('[', items(int64_t()), ']');
+      case GRAFT_ATTRIBUTE_FLOATS: return cat('[', items(float()), ']');
+      default: return cat('[', items(GraftString()), ']');
+    }
+  }
+
+  template <class T>
+  std::string items_text(const T* items, size_t count, bool marks_floats = false) const {
+    std::string text;
+    for (const T& item : std::span(items, count)) {
+      if (!text.empty()) text += ", ";
+      if constexpr (std::is_same_v<T, GraftString>) {
+        text += quoted_text({item.data, item.size});
+      } else if constexpr (std::is_floating_point_v<T>) {
+        const std::string number = options_.canonical ? rounded(item) : cat(item);
+        text += number;
+        if (marks_floats && number.find_first_of(".en") == std::string::npos) text += ".0";
+      } else {
+        append_text(text, item);
+      }
+    }
+    return text;
+  }
+
+  static std::string rounded(double number) {
+    std::array<char, 32> digits{};
+    return {digits.data(),
+            std::to_chars(digits.begin(), digits.end(), number, std::chars_format::general, 5).ptr};
+  }
+
+  const PrintOptions& options_;
+  std::string indent_;
+  std::string text_;
+  std::unordered_map<const Value*, std::string> names_;
+  std::unordered_set<std::string> taken_;
+  size_t repeats_ = 0;
+};
+
+}  // namespace
+
+std::string print_text(const Model& model, const PrintOptions& options) {
+  return Printer(options, "").print(*model.root) + '\n';
+}
+
+}  // namespace graft::ir

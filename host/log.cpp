@@ -1,0 +1,24 @@
+#include "log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <array>
+#include <cstdlib>
+
+namespace graft {
+
+void write_log(GraftLogLevel level, const char* message) {
+  static spdlog::logger logger = [] {
+    spdlog::logger made("graft", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    const char* wanted = std::getenv("GRAFT_LOG");
+    made.set_level(wanted ? spdlog::level::from_str(wanted) : spdlog::level::warn);
+    made.set_pattern("%l: %v");
+    return made;
+  }();
+  static constexpr std::array levels{spdlog::level::debug, spdlog::level::info,
+                                     spdlog::level::warn};
+  logger.log(levels[std::min<size_t>(level, levels.size() - 1)], spdlog::string_view_t(message));
+}
+
+}  // namespace graft

@@ -1,0 +1,34 @@
+#include "runtime/executable.h"
+
+namespace graft {
+
+std::unique_ptr<Executable::Runner> Executable::take_runner() const {
+  const std::lock_guard lock(mutex_);
+  if (idle_.empty()) return std::make_unique<Runner>(program_, threads_);
+  auto runner = std::move(idle_.back());
+  idle_.pop_back();
+  return runner;
+}
+
+std::vector<Array> Executable::run(const GraftTensor* const* arguments,
+                                   const RunOptions& options) const {
+  // A run that fails takes its runner with it, so that no half-made state reaches the next.
+  auto runner = take_runner();
+  runner->state.options = options;
+  ++runner->state.number;
+  runner->frame.run(arguments);
+
+  std::vector<Array> results;
+  results.reserve(program_.results.size());
+  for (size_t i = 0; i < program_.results.size(); ++i) {
+    require(!Tensor(&runner->frame.tensors[program_.results[i]]).is_dead(), "output \"",
+            graph_.result_names[i], "\" lies on a branch that these inputs do not take");
+    results.push_back(runner->frame.take_result(i));
+  }
+  runner->state.lasting_memory.clear();
+  const std::lock_guard lock(mutex_);
+  idle_.push_back(std::move(runner));
+  return results;
+}
+
+}  // namespace graft

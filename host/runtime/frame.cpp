@@ -1,0 +1,170 @@
+#include "runtime/frame.h"
+
+#include <cstring>
+
+namespace graft {
+namespace {
+
+constexpr size_t plans_per_segment = 16;
+// Below this, copying a result costs less than allocating its buffer anew in the next run.
+constexpr size_t smallest_handed_over = size_t{64} << 10;
+
+}  // namespace
+
+void fail_in(const Step& step, std::string_view message) {
+  fail(step.node->describe(), ": ", message);
+}
+
+Frame::Frame(const Program& program, RunState& run_state, size_t depth)
+    : run_state(run_state),
+      tensors(program.slots.size()),
+      buffers(program.slots.size()),
+      sources(program.slots.size(), no_slot),
+      changed(program.slots.size()),
+      program_(program),
+      depth_(depth),
+      plans_(program.segments.size()),
+      subframes_(program.steps.size()),
+      destinations_(program.results.size()) {
+  for (size_t slot = 0; slot < tensors.size(); ++slot)
+    tensors[slot] = *program.slots[slot].constant.view().raw();
+  for (const Step& step : program.steps)
+    for (const auto* slots : {&step.inputs, &step.outputs})
+      for (const SlotId slot : *slots) operands_.push_back(slot == no_slot ? nullptr : &tensors[slot]);
+
+  const GraftTensor* const* next = operands_.data();
+  calls.reserve(program.steps.size());
+  for (const Step& step : program.steps) {
+    const GraftCall call{sizeof(GraftCall),   next,    step.inputs.size(),       next + step.inputs.size(),
+                         step.outputs.size(), nullptr, run_state.threads.count()};
+    subframes_[calls.size()].resize(step.subprograms.size());
+    calls.push_back({call, this, calls.size()});
+    next += step.inputs.size() + step.outputs.size();
+  }
+}
+
+void Frame::run(const GraftTensor* const* arguments) {
+  const auto& deadline = run_state.options.deadline;
+  require(!deadline || std::chrono::steady_clock::now() < *deadline, "the run passed its deadline");
+  for (size_t i = 0; i < program_.argument_count; ++i) tensors[i] = *arguments[i];
+  for (size_t i = 0; i < plans_.size(); ++i) {
+    PlanCache& cache = plans_[i];
+    if (cache.empty() || !cache.front()->fits(*this)) replan(program_.segments[i], cache);
+    cache.front()->last_run = run_state.number;
+    cache.front()->run(*this);
+  }
+}
+
+void Frame::replan(const Segment& segment, PlanCache& cache) {
+  // Within one run, as in a loop, shapes tend to change for good: the plan then follows them.
+  const bool follows = !cache.empty() && cache.front()->last_run == run_state.number;
+  if (!follows) {
+    auto chosen =
+        std::find_if(cache.begin(), cache.end(), [&](const auto& plan) { return plan->fits(*this); });
+    const bool is_ready = chosen != cache.end();
+    if (!is_ready) {
+      if (cache.size() < plans_per_segment) cache.push_back(std::make_unique<Plan>(program_, segment));
+      chosen = cache.end() - 1;
+    }
+    std::rotate(cache.begin(), chosen, chosen + 1);
+    cache.front()->activate(*this);
+    if (is_ready) return;
+  }
+  cache.front()->update(*this);
+}
+
+void Frame::set_shape(SlotId slot, const GraftShape& shape) {
+  GraftTensor& tensor = tensors[slot];
+  tensor.shape = shape;
+  tensor.count = 0;
+  if (shape.rank == GRAFT_RANK_DEAD) return;
+  const Shape dims = detail::from_abi(shape);
+  const auto is_size = [](Dim dim) { return dim.is_static() && dim.raw() >= 0; };
+  require(shape.rank >= 0 && std::all_of(dims.begin(), dims.end(), is_size),
+          "the shape of an output is still unknown");
+  tensor.count = product(dims).value();
+  if (const Slot& declared = program_.slots[slot]; declared.layout)
+    detail::check(declared.layout->stored_count(
+        declared.layout->part.self, declared.value->format.c_str(), &shape, &tensor.count));
+  checked_byte_size(tensor);
+}
+
+void Frame::allocate_output(size_t step, size_t output, const GraftShape& shape, bool keep) {
+  require(program_.steps[step].timing == Step::Timing::deferred,
+          "only the kernel of a bounded or computed op allocates its outputs");
+  const SlotId slot = program_.steps[step].outputs.at(output);
+  const Tensor tensor(&tensors[slot]);
+  const size_t before = keep ? std::min(tensor.byte_size(), buffers[slot].capacity()) : 0;
+  set_shape(slot, shape);
+  tensors[slot].data = buffers[slot].reserve(tensor.byte_size(), before);
+}
+
+void Frame::run_subgraph(size_t step_index, size_t subgraph, const GraftTensor* const* arguments,
+                         const int32_t* into, const GraftTensor** results) {
+  const Step& step = program_.steps[step_index];
+  auto& subframe = subframes_[step_index].at(subgraph);
+  if (!subframe)
+    subframe = std::make_unique<Frame>(step.subprograms[subgraph], run_state, depth_ + 1);
+  Frame& inner = *subframe;
+  const size_t count = inner.destinations_.size();
+  for (size_t i = 0; i < count; ++i) {
+    require(into[i] < 0 || step.timing == Step::Timing::deferred,
+            "only a bounded or computed op can receive a subgraph's results");
+    inner.destinations_[i].buffer = into[i] < 0 ? nullptr : &buffers[step.outputs.at(into[i])];
+  }
+  inner.run(arguments);
+  inner.gather_results();
+
+  for (size_t i = 0; i < count; ++i) {
+    results[i] = &inner.tensors[inner.program_.results[i]];
+    const Destination& destination = inner.destinations_[i];
+    if (!destination.buffer) continue;
+    if (destination.filled) std::swap(*destination.buffer, *destination.filled);
+    GraftTensor& output = tensors[step.outputs[into[i]]] = *results[i];
+    output.data = destination.buffer->data();
+    results[i] = &output;
+  }
+}
+
+// Gives each result that has a destination a buffer of its own. All copies come before any swap,
+// because a result may be a view of another destination.
+void Frame::gather_results() {
+  for (size_t i = 0; i < destinations_.size(); ++i) {
+    Destination& destination = destinations_[i];
+    const Tensor result(&tensors[program_.results[i]]);
+    require(!result.is_dead(), "result ", i, " of a subgraph is dead");
+    destination.filled = nullptr;
+    if (!destination.buffer || (result.data() && result.data() == destination.buffer->data()))
+      continue;
+    Buffer* holder = buffer_holding(program_.results[i]);
+    const auto takes_it = [&](const Destination& other) { return other.filled == holder; };
+    if (!holder || std::any_of(destinations_.begin(), destinations_.begin() + i, takes_it)) {
+      holder = &destination.spare;
+      std::copy_n(result.data(), result.byte_size(), holder->reserve(result.byte_size()));
+    }
+    destination.filled = holder;
+  }
+}
+
+Buffer* Frame::buffer_holding(SlotId slot) {
+  const void* data = tensors[slot].data;
+  while (sources[slot] != no_slot) slot = sources[slot];
+  return data && buffers[slot].data() == data ? &buffers[slot] : nullptr;
+}
+
+void* Frame::room_to_extend(SlotId argument, size_t result, const GraftTensor& grown) const {
+  const Buffer* buffer = destinations_[result].buffer;
+  const bool has_room = buffer && buffer->data() == tensors[argument].data &&
+                        buffer->capacity() >= Tensor(&grown).byte_size();
+  return has_room ? buffer->data() : nullptr;
+}
+
+Array Frame::take_result(size_t index) {
+  const Tensor result(&tensors[program_.results[index]]);
+  Buffer* holder = buffer_holding(program_.results[index]);
+  if (!holder || result.byte_size() < smallest_handed_over || is_indirect(result.dtype()))
+    return Array(*result.raw());
+  return {*result.raw(), std::make_shared<Buffer>(std::move(*holder))};
+}
+
+}  // namespace graft

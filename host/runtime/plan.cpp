@@ -1,0 +1,90 @@
+// Running a plan. plan_shapes.cpp and plan_memory.cpp make it.
+#include "runtime/plan.h"
+
+#include <cstring>
+
+#include "ir/inference.h"
+#include "runtime/frame.h"
+
+namespace graft {
+
+using Storage = PlannedSlot::Storage;
+
+Plan::Plan(const Program& program, const Segment& segment)
+    : program_(program),
+      segment_(segment),
+      keys_(segment.inputs.size()),
+      slots_(segment.end_slot - segment.first_slot),
+      kernels_(segment.end_step - segment.first_step) {}
+
+bool Plan::key_fits(const Frame& frame, size_t input) const {
+  const GraftTensor& tensor = frame.tensors[segment_.inputs[input].slot];
+  const Key& key = keys_[input];
+  return ir::same_shape(key.shape, tensor.shape) &&
+         (key.contents.empty() ||
+          std::memcmp(key.contents.data(), tensor.data, key.contents.size()) == 0);
+}
+
+bool Plan::fits(const Frame& frame) const {
+  for (size_t i = 0; i < keys_.size(); ++i)
+    if (!key_fits(frame, i)) return false;
+  return true;
+}
+
+void Plan::activate(Frame& frame) {
+  for (SlotId slot = segment_.first_slot; slot < segment_.end_slot; ++slot) {
+    frame.tensors[slot] = planned(slot).tensor;
+    frame.sources[slot] = planned(slot).source;
+  }
+  bound_arena_ = nullptr;
+}
+
+void Plan::bind(Frame& frame) {
+  const auto bind_slot = [&](SlotId slot) {
+    const PlannedSlot& place = planned(slot);
+    GraftTensor& tensor = frame.tensors[slot];
+    if (place.storage == Storage::shared) {
+      tensor.data = static_cast<std::byte*>(frame.tensors[place.source].data) + place.offset;
+    } else if (place.storage == Storage::arena) {
+      tensor.data = frame.arena.data() + place.offset;
+    } else if (place.storage == Storage::owned) {
+      tensor.data = nullptr;
+      for (const Extension& extension : extensions_)
+        if (extension.output == slot)
+          tensor.data = frame.room_to_extend(extension.argument, extension.result, tensor);
+      if (!tensor.data) tensor.data = frame.buffers[slot].reserve(Tensor(&tensor).byte_size());
+    }
+  };
+  if (frame.arena.reserve(arena_bytes_ + scratch_bytes_) == bound_arena_) {
+    for (const SlotId slot : moving_) bind_slot(slot);
+    return;
+  }
+  for (SlotId slot = segment_.first_slot; slot < segment_.end_slot; ++slot) bind_slot(slot);
+  for (const Launch launch : launches_)
+    frame.calls[launch.step].scratch = frame.arena.data() + arena_bytes_;
+  bound_arena_ = frame.arena.data();
+}
+
+void Plan::run(Frame& frame) {
+  bind(frame);
+  const bool is_traced = frame.run_state.options.trace != nullptr;
+  for (const Launch launch : launches_) {
+    if (is_traced || launch.then_wait) [[unlikely]] {
+      launch_traced(frame, launch);
+      continue;
+    }
+    const GraftPrepared& kernel = prepared(launch.step);
+    if (kernel.run(kernel.self, &frame.calls[launch.step]) != GRAFT_OK) [[unlikely]]
+      fail_in(program_.steps[launch.step], detail::host->last_error());
+  }
+}
+
+void Plan::launch_traced(Frame& frame, Launch launch) {
+  const Step& step = program_.steps[launch.step];
+  const GraftPrepared& kernel = prepared(launch.step);
+  frame.traced(TraceEvent::Kind::kernel, step,
+               [&] { detail::check(kernel.run(kernel.self, &frame.calls[launch.step])); });
+  if (launch.then_wait) frame.traced(TraceEvent::Kind::wait, step, [&] { step.executor->wait(); });
+}
+
+}  // namespace graft

@@ -1,0 +1,186 @@
+#include "runtime/program.h"
+
+#include "runtime/segments.h"
+
+namespace graft {
+namespace {
+
+bool has_bit(uint64_t mask, size_t bit) { return bit < 64 && (mask >> bit & 1) != 0; }
+
+void release_contents(ir::Value& value) {
+  const auto read_by_rule = [](GraftUse use) {
+    return use.node && use.node->definition && has_bit(use.node->definition->value_inputs, use.index);
+  };
+  if (!value.type.constant() || value.type.constant().count() <= largest_planned_value ||
+      std::any_of(value.uses.begin(), value.uses.end(), read_by_rule))
+    return;
+  value.type = value.type.without_contents();
+  value.contents = {};
+}
+
+// For the body of a node whose kernel has taken what it needs.
+void release_contents(ir::Graph& graph) {
+  for (ir::Node* node : graph.sorted()) {
+    for (ir::Value* input : node->inputs.values)
+      if (input) release_contents(*input);
+    for (ir::Graph* subgraph : node->subgraphs) release_contents(*subgraph);
+  }
+}
+
+void check_placement(const char* port, size_t index, const ir::Value* value, GraftPlacement wanted) {
+  if (!value || (value->layout == wanted.layout &&
+                 (value->layout.empty() || value->format == wanted.format)))
+    return;
+  const auto text = [](const std::string& layout) { return layout.empty() ? "plain" : layout; };
+  fail("its executor wants ", port, " ", index, " in the layout ", text(wanted.layout),
+       ", but it is ", text(value->layout), "; a pass must assign layouts last");
+}
+
+void check_edges(ir::Node& node, const OpenExecutor& executor) {
+  std::vector<GraftPlacement> inputs(node.inputs.values.size(), {"", ""});
+  std::vector<GraftPlacement> outputs(node.outputs.size(), {"", ""});
+  executor.choose_layouts(node, inputs.data(), outputs.data());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    check_placement("input", i, node.inputs.values[i], inputs[i]);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    check_placement("output", i, node.outputs[i], outputs[i]);
+  for (const auto& [input, shape] : node.expected_shapes) {
+    const ir::Value* value = node.inputs.values[input];
+    if (value && value->type.has_rank() && differ(value->type.shape(), detail::from_abi(shape)))
+      fail("input ", input, " expects shape ", detail::from_abi(shape), " and gets ", value->type);
+  }
+}
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(ir::Graph& graph, const Executors& executors)
+      : graph_(graph), executors_(executors) {}
+
+  Program build() {
+    for (ir::Value* argument : graph_.arguments) add_slot(argument);
+    program_.argument_count = graph_.arguments.size();
+    const auto add_constants = [&](const GraftOperands& operands) {
+      for (ir::Value* value : operands.values) {
+        if (!value || !value->is_constant() || slots_.contains(value)) continue;
+        add_slot(value);
+        program_.slots.back().constant = value->contents;
+        unpacked_uses_[value] = value->uses.size();
+      }
+    };
+    for (const ir::Node* node : graph_.sorted()) add_constants(node->inputs);
+    add_constants(graph_.results);
+
+    program_.steps.reserve(graph_.nodes.size());
+    for (ir::Node* node : graph_.sorted()) add_step(*node);
+    for (const ir::Value* result : graph_.results.values) program_.results.push_back(slots_.at(result));
+    for (ir::Value* argument : graph_.arguments) release_contents(*argument);
+    divide_into_segments(program_);
+    return std::move(program_);
+  }
+
+ private:
+  SlotId add_slot(const ir::Value* value) {
+    const auto id = static_cast<SlotId>(program_.slots.size());
+    Slot& slot = program_.slots.emplace_back(Slot{value});
+    if (value && !value->layout.empty()) {
+      slot.layout = graph_.model->find_layout(value->layout);
+      require(slot.layout != nullptr, "no executor of the pipeline has the layout \"",
+              value->layout, '"');
+    }
+    return slots_[value] = id;
+  }
+
+  void add_step(ir::Node& node) {
+    Step& step = program_.steps.emplace_back();
+    step.node = &node;
+    for (const ir::Value* input : node.inputs.values)
+      step.inputs.push_back(input ? slots_.at(input) : no_slot);
+    for (const ir::Node* control : node.control_inputs) step.controls.push_back(tokens_.at(control));
+    for (const ir::Value* output : node.outputs) step.outputs.push_back(add_slot(output));
+    if (node.control_user_count > 0) step.token = tokens_[&node] = add_slot(nullptr);
+    if (node.fault.empty()) compile_kernel(node, step);
+    step.report = report_of(node, step.executor);
+
+    for (ir::Graph* subgraph : node.subgraphs) {
+      if (step.kernel.runs_subgraphs) {
+        step.subprograms.push_back(compile_program(*subgraph, executors_));
+      } else {
+        release_contents(*subgraph);
+      }
+    }
+    for (size_t i = 0; i < step.inputs.size(); ++i)
+      if (has_bit(step.kernel.packed_inputs & ~step.value_inputs, i)) drop_use(node.inputs.values[i]);
+  }
+
+  void compile_kernel(ir::Node& node, Step& step) const {
+    try {
+      step.executor = &executors_.select(node);
+      check_edges(node, *step.executor);
+      step.kernel = step.executor->compile(node);
+    } catch (const Error& error) {
+      fail(node.describe(), ": ", error.what());
+    }
+    if (step.kernel.destroy) step.kernel_owner.reset(step.kernel.self, step.kernel.destroy);
+    step.value_inputs = node.definition->value_inputs | step.kernel.value_inputs;
+  }
+
+  // Once every user has packed a constant, the model keeps no second copy.
+  void drop_use(ir::Value* value) {
+    if (!value || !value->is_constant() || --unpacked_uses_[value] > 0) return;
+    release_contents(*value);
+    if (value->type.constant()) return;
+    Array& constant = program_.slots[slots_.at(value)].constant;
+    GraftTensor described = *constant.view().raw();
+    described.data = nullptr;
+    constant = Array(described, nullptr);
+  }
+
+  ir::Graph& graph_;
+  const Executors& executors_;
+  Program program_;
+  std::unordered_map<const ir::Value*, SlotId> slots_;
+  std::unordered_map<const ir::Node*, SlotId> tokens_;
+  std::unordered_map<const ir::Value*, size_t> unpacked_uses_;
+};
+
+}  // namespace
+
+Program compile_program(ir::Graph& graph, const Executors& executors) {
+  return ProgramBuilder(graph, executors).build();
+}
+
+void check_runnable(const ir::Model& model) {
+  std::map<std::string, const ir::Node*> unknown;
+  const ir::Node* cause = nullptr;
+  for (ir::Graph* graph : model.graphs()) {
+    for (const ir::Node* node : graph->sorted()) {
+      if (!node->definition) unknown.try_emplace(node->op, node);
+      if (!cause && !node->fault.empty() && !node->inherits_fault) cause = node;
+    }
+  }
+  std::vector<std::string> examples;
+  examples.reserve(unknown.size());
+  for (const auto& [op, node] : unknown)
+    examples.push_back(node->origins.empty() ? op : cat(op, " (node \"", node->origins[0], "\")"));
+  require(unknown.empty(), "no plugin of the pipeline defines these ops: ", join(examples));
+
+  for (const ir::Node* node : model.root->sorted()) {
+    if (node->has_trait(GRAFT_TRAIT_MAKES_DEAD)) break;  // From here on, a run may avoid a fault.
+    if (node->fault.empty()) continue;
+    const ir::Node* named = node->inherits_fault && cause ? cause : node;
+    fail(named->describe(), ": ", named->fault);
+  }
+  for (const auto* ends : {&model.root->arguments, &model.root->results.values})
+    for (const ir::Value* value : *ends)
+      require(value->layout.empty(), "the model's input or output \"", value->name,
+              "\" has the layout ", value->layout, "; it must be plain");
+}
+
+NodeReport report_of(const ir::Node& node, const OpenExecutor* executor) {
+  std::string name = node.name;
+  if (name.empty() && !node.origins.empty()) name = node.origins.front();
+  if (name.empty() && !node.outputs.empty()) name = node.outputs.front()->name;
+  return {name.empty() ? node.op : name, node.op, executor ? executor->name() : "", node.origins};
+}
+
+}  // namespace graft

@@ -1,0 +1,34 @@
+#include "runtime/threads.h"
+
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+
+namespace graft {
+
+struct Threads::Arena : tbb::task_arena {
+  using task_arena::task_arena;
+};
+
+Threads::Threads(size_t count) : count_(count) {
+  if (count_ == 1) return;
+  // More threads than cores would only take turns.
+  const auto cores = static_cast<size_t>(tbb::info::default_concurrency());
+  count_ = count_ == 0 ? cores : std::min(count_, cores);
+  arena_ = std::make_unique<Arena>(static_cast<int>(count_));
+}
+
+Threads::~Threads() = default;
+
+void Threads::parallel_for(int64_t size, GraftTask task, void* self) const {
+  const int64_t workers = std::min(size, static_cast<int64_t>(count_));
+  if (workers <= 1) return task(self, 0, size, 0);
+  const auto share = [&](int64_t worker) {
+    task(self, size * worker / workers, size * (worker + 1) / workers, static_cast<size_t>(worker));
+  };
+  arena_->execute([&] { tbb::parallel_for(int64_t{0}, workers, share, tbb::static_partitioner()); });
+}
+
+}  // namespace graft

@@ -1,0 +1,27 @@
+// The threads of one loaded model.
+#pragma once
+
+#include <graft/abi.h>
+
+#include <memory>
+
+namespace graft {
+
+class Threads {
+ public:
+  // 0 is one for each core that the process may use.
+  explicit Threads(size_t count);
+  ~Threads();
+
+  size_t count() const { return count_; }
+  // Worker w always gets the w-th share of the range, so consecutive kernels meet warm caches.
+  void parallel_for(int64_t size, GraftTask task, void* self) const;
+
+ private:
+  struct Arena;
+
+  size_t count_;
+  std::unique_ptr<Arena> arena_;
+};
+
+}  // namespace graft

@@ -1,0 +1,99 @@
+#include <graft/session.h>
+
+#include "compiler/canonical_text.h"
+#include "compiler/compiler.h"
+#include "ir/text.h"
+#include "runtime/executable.h"
+#include "signature.h"
+
+namespace graft {
+
+struct Session::Loaded {
+  // `Source` is a path or the model's bytes.
+  template <class Source>
+  Loaded(const Source& source, const SessionOptions& options)
+      : compiler(options),
+        signature(compile(source)),
+        executable(*compiler.model().root, compiler.executors(), options.threads),
+        metadata(compiler.model().metadata) {}
+
+  template <class Source>
+  const ir::Graph& compile(const Source& source) {
+    compiler.read(source);
+    compiler.run_passes();
+    check_runnable(compiler.model());
+    return *compiler.model().root;
+  }
+
+  Compiler compiler;
+  Signature signature;
+  Executable executable;
+  std::map<std::string, std::string> metadata;
+};
+
+Session::Session(const std::filesystem::path& model, const SessionOptions& options)
+    : loaded_(std::make_shared<Loaded>(model, options)) {}
+
+Session Session::from_bytes(std::string_view model, const SessionOptions& options) {
+  return Session(std::make_shared<const Loaded>(model, options));
+}
+
+const std::vector<ValueSignature>& Session::inputs() const { return loaded_->signature.inputs; }
+const std::vector<ValueSignature>& Session::outputs() const { return loaded_->signature.outputs; }
+const std::map<std::string, std::string>& Session::metadata() const { return loaded_->metadata; }
+
+size_t Session::input_index(std::string_view name) const {
+  return index_by_name(inputs(), name, "input");
+}
+
+size_t Session::output_index(std::string_view name) const {
+  return index_by_name(outputs(), name, "output");
+}
+
+std::vector<Array> Session::run(std::span<const Tensor> inputs, const RunOptions& options) const {
+  loaded_->signature.check(inputs);
+  std::vector<const GraftTensor*> arguments;
+  arguments.reserve(inputs.size());
+  for (const Tensor input : inputs) arguments.push_back(input.raw());
+  return loaded_->executable.run(arguments.data(), options);
+}
+
+Inspection inspect(const std::filesystem::path& model, const SessionOptions& options,
+                   const std::string& after) {
+  Compiler compiler(options);
+  compiler.read(model);
+  Inspection inspection;
+  inspection.passes = compiler.run_passes(after);
+  const Signature signature(*compiler.model().root);
+  inspection.inputs = signature.inputs;
+  inspection.outputs = signature.outputs;
+  inspection.text = ir::print_text(compiler.model(), {.longest_constant = 64});
+
+  // A pinned node's executor runs its body too.
+  std::unordered_map<const ir::Node*, const OpenExecutor*> chosen;
+  for (ir::Graph* graph : compiler.model().graphs()) {
+    const bool is_body = graph->parent && !graph->parent->executor.empty();
+    for (ir::Node* node : graph->sorted()) {
+      chosen[node] = is_body ? chosen.at(graph->parent) : compiler.executors().find(*node);
+      inspection.nodes.push_back(report_of(*node, chosen[node]));
+    }
+  }
+  return inspection;
+}
+
+std::string canonical_text(const std::filesystem::path& model, const SessionOptions& options) {
+  Compiler compiler(options);
+  compiler.read(model);
+  compiler.run_passes();
+  return ir::print_text(compiler.model(), {.canonical = true});
+}
+
+std::vector<NamedArray> read_tensors(std::span<const std::filesystem::path> files,
+                                     const SessionOptions& options) {
+  Compiler compiler(options);
+  std::vector<NamedArray> tensors;
+  for (const auto& file : files) tensors.push_back(compiler.read_tensor(file));
+  return tensors;
+}
+
+}  // namespace graft

@@ -1,0 +1,31 @@
+// A model's inputs and outputs as users see them.
+#pragma once
+
+#include <graft/session.h>
+
+#include "ir/ir.h"
+
+namespace graft {
+
+class Signature {
+ public:
+  explicit Signature(const ir::Graph& graph);
+
+  // Fails unless the tensors have the inputs' types, and agree on each named dimension.
+  void check(std::span<const Tensor> tensors) const;
+
+  std::vector<ValueSignature> inputs;
+  std::vector<ValueSignature> outputs;
+
+ private:
+  struct Axis {
+    size_t input, axis;
+  };
+
+  std::vector<std::pair<Axis, Axis>> equal_axes_;
+};
+
+size_t index_by_name(const std::vector<ValueSignature>& values, std::string_view name,
+                     const char* kind);
+
+}  // namespace graft
