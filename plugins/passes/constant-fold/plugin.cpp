@@ -38,8 +38,10 @@ bool fold_known_outputs(Rewriter& rewriter, Node node) {
 Value bound_operand(Value argument) {
   const Tensor bound = argument.type().constant();
   if (!bound) return {};
-  for (const Value operand : argument.graph().parent().inputs())
-    if (operand.constant().raw() == bound.raw()) return operand;
+  for (const Value operand : argument.graph().parent().inputs()) {
+    const Tensor tensor = operand.constant();
+    if (tensor && tensor.count() > 0 && tensor.data() == bound.data()) return operand;
+  }
   return {};
 }
 

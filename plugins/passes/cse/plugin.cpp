@@ -82,9 +82,6 @@ void merge_equal_nodes(const PassRun& run, Graph graph) {
       continue;
     }
     run.rewrite(std::string(node.op()), graph, [&](Rewriter&) {
-      const auto outputs = node.outputs();
-      const auto is_used = [](Value output) { return output.use_count() > 0; };
-      if (std::none_of(outputs.begin(), outputs.end(), is_used)) return false;
       Rewriter::replace(node, twin.outputs());
       return true;
     });

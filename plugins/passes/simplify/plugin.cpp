@@ -7,7 +7,6 @@ namespace {
 
 // Identity(x)  =>  x
 bool bypass(Rewriter&, Node node) {
-  if (node.output().use_count() == 0) return false;
   Rewriter::replace(node, node.input(0));
   return true;
 }
@@ -44,8 +43,7 @@ bool drops_nothing(Node node) {
 Rule drop_neutral(std::string op, double neutral) {
   return {std::move(op), [neutral](Rewriter&, Node node) {
             const auto operand = scalar_operand(node);
-            if (!operand || operand->scalar != neutral || node.output().use_count() == 0)
-              return false;
+            if (!operand || operand->scalar != neutral) return false;
             Rewriter::replace(node, operand->other);
             return true;
           }};
@@ -127,7 +125,7 @@ bool target_suits(Node reshape, const Type& source) {
 bool merge_reshapes(Rewriter& rewriter, Node outer) {
   const Value x = before_reshaping(outer.input(0));
   if (!x) return false;
-  if (same_shape(x.type(), outer.output().type()) && outer.output().use_count() > 0) {
+  if (same_shape(x.type(), outer.output().type())) {
     Rewriter::replace(outer, x);
     return true;
   }

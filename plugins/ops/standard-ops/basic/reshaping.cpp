@@ -24,8 +24,10 @@ void set_reshaped(const Inference& op, const Type& input, const Shape& shape) {
   op.set_output(0, with_elements_of(input.with_shape(shape), input));
 }
 
-// The size that -1 stands for. Shared symbols cancel first: [b,s,384] to [b,s,-1,32] gives 12.
-Dim missing_size(Shape input, const Shape& others) {
+// The size that -1 stands for. Copied axes cancel first, even empty ones, and then shared symbols:
+// [b,s,384] to [0,s,-1,32] gives 12.
+Dim missing_size(Shape input, Shape others, const std::vector<size_t>& copied) {
+  for (const size_t axis : copied) input[axis] = others[axis] = 1;
   Dim divisor = 1;
   for (const Dim dim : others) {
     Dim* match = std::find_if(input.begin(), input.end(), [&](Dim x) { return same(x, dim); });
@@ -47,6 +49,7 @@ void infer_reshape(const Inference& op) {
 
   Shape shape(wanted->begin(), wanted->end());
   std::optional<size_t> missing;
+  std::vector<size_t> copied;
   for (size_t i = 0; i < shape.size(); ++i) {
     if (shape[i].is(-1)) {
       require(!missing, "shape ", *wanted, " has -1 twice");
@@ -54,13 +57,15 @@ void infer_reshape(const Inference& op) {
       shape[i] = 1;
     } else if (shape[i].is(0) && !op.flag("allowzero")) {
       shape[i] = input.dim(static_cast<int64_t>(i));
+      copied.push_back(i);
     } else if (shape[i].range().first < 0) {
       require(!shape[i].is_static(), "shape ", *wanted, " has a negative size");
       shape[i] = Dim::unknown();
     }
   }
   if (missing)
-    shape[*missing] = input.has_rank() ? missing_size(input.shape(), shape) : Dim::unknown();
+    shape[*missing] =
+        input.has_rank() ? missing_size(input.shape(), shape, copied) : Dim::unknown();
   require(!differ(product(shape), input.count()), input, " cannot be reshaped to ", *wanted);
   set_reshaped(op, input, shape);
 }
