@@ -60,7 +60,7 @@ Json output_json(const RunReport::Output& output) {
   const Tensor tensor = output.array.view();
   return {{"name", output.name},
           {"dtype", to_string(tensor.dtype())},
-          {"shape", tensor.is_dead() ? Json() : list_of(tensor.dims(), std::identity())},
+          {"shape", list_of(tensor.dims(), std::identity())},
           {"file", text_or_null(output.file)}};
 }
 

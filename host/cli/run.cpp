@@ -60,7 +60,7 @@ RunReport run(const std::filesystem::path& model, const SessionOptions& options,
   FileNamer namer;
   for (size_t i = 0; i < arrays.size(); ++i) {
     auto& output = report.outputs.emplace_back(session.outputs()[i].name, arrays[i]);
-    if (!output_folder.empty() && !output.array.view().is_dead())
+    if (!output_folder.empty())
       output.file = write_value(output_folder / namer.stem_for(output.name), output.array.view());
   }
   return report;

@@ -114,12 +114,8 @@ void print_text(const RunReport& report) {
   Table table;
   for (const auto& [name, array, file] : report.outputs) {
     const Tensor tensor = array.view();
-    if (tensor.is_dead()) {
-      table.push_back({name, "dead"});
-    } else {
-      table.push_back({name, cat(tensor.dtype(), tensor.dims()),
-                       file.empty() ? first_elements(tensor) : file.string()});
-    }
+    table.push_back({name, cat(tensor.dtype(), tensor.dims()),
+                     file.empty() ? first_elements(tensor) : file.string()});
   }
   print_table(table);
 }

@@ -181,7 +181,6 @@ GraftTensor Borrower::borrow_numbers(nb::object array, DType dtype) {
 }
 
 nb::object to_python(Tensor tensor, const std::shared_ptr<void>& owner) {
-  if (tensor.is_dead()) return nb::none();
   if (tensor.dtype() == DType::string) return strings_to_python(tensor);
   if (!is_container(tensor.dtype())) return numbers_to_python(tensor, owner);
 

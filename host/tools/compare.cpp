@@ -60,15 +60,12 @@ std::optional<std::string> compare_numbers(Tensor actual, Tensor expected,
   });
 }
 
-std::string type_text(Tensor tensor) {
-  return tensor.is_dead() ? "dead" : cat(tensor.dtype(), tensor.dims());
-}
-
 }  // namespace
 
 std::optional<std::string> difference(Tensor actual, Tensor expected, const Tolerance& tolerance) {
-  if (type_text(actual) != type_text(expected))
-    return cat("is ", type_text(actual), ", expected ", type_text(expected));
+  if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape())
+    return cat("is ", actual.dtype(), actual.dims(), ", expected ", expected.dtype(),
+               expected.dims());
 
   const DType dtype = expected.dtype();
   if (dtype == DType::string) return compare_strings(actual, expected);

@@ -3,12 +3,9 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "compiler/canonical_text.h"
 #include "tools/compare.h"
 #include "tools/random_inputs.h"
-
-namespace graft {
-std::string canonical_text(const std::filesystem::path& model, const SessionOptions& options);
-}
 
 namespace graft::testing {
 namespace {

@@ -70,4 +70,4 @@ def get_device() -> str:
 
 
 def set_default_logger_severity(severity: int) -> None:
-    """Has no effect."""
+    """Has no effect: the environment variable GRAFT_LOG sets how much Graft logs."""

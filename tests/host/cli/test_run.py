@@ -120,18 +120,12 @@ def test_output_names_stay_in_the_folder_and_apart(graft, identity, tmp_path):
     assert len({file.name.lower() for file in files}) == len(names)
 
 
-def test_a_sequence_becomes_a_folder(graft, save, tmp_path):
-    floats = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [2])
-    graph = helper.make_graph(
-        [helper.make_node("SequenceConstruct", ["x", "x"], ["pair"])],
-        "pair",
-        [helper.make_value_info("x", floats)],
-        [helper.make_value_info("pair", helper.make_sequence_type_proto(floats))],
-    )
-    np.save(tmp_path / "x.npy", np.float32([1, 2]))
+def test_a_sequence_becomes_a_folder(graft, identity, tmp_path):
+    floats = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None)
+    model = identity(helper.make_sequence_type_proto(floats))
 
-    model = save(helper.make_model(graph))
-    graft("run", model, "--input", f"x={tmp_path}/x.npy", "--output-dir", tmp_path)
+    (output,) = graft.json("run", model, "--output-dir", tmp_path)["outputs"]
 
-    items = [np.load(file).tolist() for file in (tmp_path / "pair").iterdir()]
-    assert items == [[1, 2], [1, 2]]
+    assert (output["dtype"], output["shape"]) == ("sequence of float32", [0])
+    assert output["file"] == str(tmp_path / "y")
+    assert list((tmp_path / "y").iterdir()) == []
