@@ -19,6 +19,7 @@ class GenericExecutor : public Executor {
 
   // Everything else is plain.
   void choose_layouts(Node node, NodeLayouts& layouts) const override {
+    if (node.has_trait(GRAFT_TRAIT_READS_SHAPES)) layouts.inputs[0] = node.input(0).placement();
     if (!node.is("ConvertLayout")) return;
     const std::string format(node.text("format"));
     layouts.inputs[0] = {format, std::string(node.text("from"))};

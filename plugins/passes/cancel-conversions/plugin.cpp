@@ -1,4 +1,4 @@
-// Removes the layout conversions that need not happen at run time.
+// Removes the conversions that need not happen at run time.
 #include <graft/pass.h>
 
 namespace {
@@ -40,11 +40,36 @@ bool convert_constant(const PassRun& run, Node node) {
   return true;
 }
 
+// Whether every value of `narrow` comes back unchanged from `wide`.
+bool survives(DType narrow, DType wide) {
+  if (size_of(wide) <= size_of(narrow)) return false;
+  const bool is_whole = is_integer(narrow) || narrow == DType::boolean;
+  if (is_integer(wide)) return is_whole && (is_unsigned(narrow) || !is_unsigned(wide));
+  // A cast to an 8-bit float saturates, and the 16-bit ones hold few integers.
+  const bool is_wide_float = wide == DType::f32 || wide == DType::f64;
+  return is_wide_float && (is_whole || (is_float(narrow) && size_of(narrow) > 1));
+}
+
+// Cast(Cast(x: f16, f32), f16)  =>  x
+bool cancel_casts(Rewriter& /*rewriter*/, Node outer) {
+  const Node inner = outer.input(0).producer("Cast");
+  if (!inner) return false;
+  const Value original = inner.input(0);
+  if (original.dtype() != outer.output().dtype() ||
+      !survives(original.dtype(), inner.output().dtype()) ||
+      !original.placement().same_bytes(outer.output().placement())) {
+    return false;
+  }
+  Rewriter::replace(outer, original);
+  return true;
+}
+
 void cancel_conversions(const PassRun& run) {
   run.apply({{"ConvertLayout", cancel_inverse, "inverse"},
              {"ConvertLayout", share_equal, "equal"},
              {"ConvertLayout", [&](Rewriter&, Node node) { return convert_constant(run, node); },
-              "constant"}});
+              "constant"},
+             {"Cast", cancel_casts}});
 }
 
 }  // namespace
