@@ -82,6 +82,7 @@ SliceWindow slice_window(const Shape& input, std::span<const Dim> starts, std::s
   for (size_t i = 0; i < sliced.size(); ++i) {
     const int64_t step = steps.empty() ? 1 : std::clamp(steps[i], -endless, endless);
     require(step != 0, "a step is zero");
+    if (step == 1 && starts[i].is(0) && ends[i].range().first >= endless) continue;
     const int64_t axis = sliced[i];
     const Dim size = input[axis];
     const Dim highest = step > 0 ? size : size - 1;

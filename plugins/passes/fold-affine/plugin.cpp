@@ -161,6 +161,40 @@ bool fold_into_matmul(Rewriter& rewriter, Node matmul) {
   return true;
 }
 
+// Whether fold_into_matmul would take a scale that was this value's only use.
+bool ends_matmul_chain(Value y) {
+  const Type type = y.type();
+  if (!type.has_rank() || type.has_rank(0) || !type.dim(-1).is_static()) return false;
+  const Channels columns{type.rank(), type.rank() - 1, static_cast<size_t>(type.dim(-1).value())};
+  const Node add = private_producer(y, "Add");
+  const size_t side = add && add.input(0).constant() ? 1 : 0;
+  if (add && !add.input(1 - side).constant()) return false;
+  const Node matmul = private_producer(add ? add.input(side) : y, "MatMul");
+  const Tensor weights = matmul ? weights_of(matmul) : Tensor();
+  return weights && weights.rank() == 2 && (!add || per_channel(add.input(1 - side), columns));
+}
+
+// Attention scales its queries after it splits their heads; this brings the scale to the weights.
+// Transpose(Reshape(MatMul(x, w) + b)) * s  =>  Transpose(Reshape((MatMul(x, w) + b) * s))
+bool hoist_scale(Rewriter& rewriter, Node mul) {
+  const auto operand = scalar_operand(mul);
+  if (!operand) return false;
+  std::vector<Node> moves;
+  Value source = operand->other;
+  while (private_producer(source, "Transpose") || private_producer(source, "Reshape")) {
+    moves.push_back(source.producer());
+    if (!moves.back().control_inputs().empty()) return false;
+    source = moves.back().input(0);
+  }
+  if (moves.empty() || source.dtype() != DType::f32 || !ends_matmul_chain(source)) return false;
+
+  const Value scale = rewriter.scalar(static_cast<float>(operand->scalar));
+  std::unordered_map<Value, Value> values{{source, rewriter.add("Mul", {source, scale})}};
+  rewriter.copy_nodes({moves.rbegin(), moves.rend()}, values);
+  Rewriter::replace(mul, values.at(operand->other));
+  return true;
+}
+
 // BatchNormalization(x, ...)  =>  x * s + t
 bool expand_normalization(Rewriter& rewriter, Node node) {
   const Value x = node.input(0);
@@ -179,6 +213,7 @@ bool expand_normalization(Rewriter& rewriter, Node node) {
 }
 
 void fold_affine(const PassRun& run) {
+  run.apply({{"Mul", hoist_scale, "scale before Reshape"}});
   run.apply({{"Conv", fold_into_conv},
              {"ConvTranspose", fold_into_conv_transpose},
              {"Gemm", fold_into_gemm},

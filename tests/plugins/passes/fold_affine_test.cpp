@@ -156,6 +156,49 @@ TEST(FoldAffine, FoldsIntoMatMul) {
     })");
 }
 
+TEST(FoldAffine, TakesAScaleFromBeyondReshapes) {
+  expect_rewrite("fold-affine", R"(
+    graph(%x: f32[n,2]) {
+      %w = const f32[2,2] [1, 2, 3, 4]
+      %s = const f32[2] [2, 3]
+      %heads = const i64[3] [0, 1, 2]
+      %k = const f32[] [2]
+      %m = MatMul(%x, %w)
+      %a = Add(%m, %s)
+      %r = Reshape(%a, %heads)
+      %t = Transpose(%r)
+      %y = Mul(%t, %k)
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,2]) {
+      %heads = const i64[3] [0, 1, 2]
+      %w = const f32[2,2] [2, 4, 6, 8]
+      %b = const f32[2] [4, 6]
+      %m = MatMul(%x, %w)
+      %a = Add(%m, %b)
+      %r = Reshape(%a, %heads)
+      %y = Transpose(%r)
+      return %y
+    })");
+}
+
+TEST(FoldAffine, LeavesAScaleBeyondASharedReshape) {
+  expect_no_rewrite("fold-affine", R"(
+    graph(%x: f32[n,2]) {
+      %w = const f32[2,2] [1, 2, 3, 4]
+      %s = const f32[2] [2, 3]
+      %heads = const i64[3] [0, 1, 2]
+      %k = const f32[] [2]
+      %m = MatMul(%x, %w)
+      %a = Add(%m, %s)
+      %r = Reshape(%a, %heads)
+      %t = Transpose(%r)
+      %y = Mul(%t, %k)
+      return %y, %r
+    })");
+}
+
 TEST(FoldAffine, LeavesTheBiasOfAMatMul) {
   expect_no_rewrite("fold-affine", R"(
     graph(%x: f32[n,2]) {

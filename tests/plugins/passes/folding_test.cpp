@@ -263,6 +263,26 @@ TEST(FoldShapes, InfersOneAxis) {
     })");
 }
 
+TEST(FoldShapes, InfersBesideACopiedAxisThatIsEmpty) {
+  expect_rewrite("fold-shapes", R"(
+    graph(%x: f32[n,a,3]) {
+      %three = const i64[1] [3]
+      %n = Shape(%x) {end = 1}
+      %a = Shape(%x) {start = 1, end = 2}
+      %row = Mul(%a, %three)
+      %t = Concat(%n, %row) {axis = 0}
+      %y = Reshape(%x, %t) {allowzero = 1}
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,a,3]) {
+      %t = const i64[2] [0, -1]
+      %y = Reshape(%x, %t)
+      return %y
+    })",
+                 {{"x", {0, 2, 3}}});
+}
+
 TEST(FoldShapes, CannotInferTwoAxes) {
   expect_no_rewrite("fold-shapes", R"(
     graph(%x: f32[a,b], %z: f32[b,a]) {

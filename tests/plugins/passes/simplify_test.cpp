@@ -32,6 +32,22 @@ TEST(Simplify, RemovesNodesThatDoNothing) {
     })");
 }
 
+TEST(Simplify, RemovesASliceOfAWholeAxisOfAnySize) {
+  expect_rewrite("simplify", R"(
+    graph(%x: f32[n,3]) {
+      %start = const i64[1] [0]
+      %end = const i64[1] [9223372036854775807]
+      %s = Slice(%x, %start, %end)
+      %y = Neg(%s)
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,3]) {
+      %y = Neg(%x)
+      return %y
+    })");
+}
+
 TEST(Simplify, KeepsADropoutWhoseMaskIsUsed) {
   expect_no_rewrite("simplify", R"(
     graph(%x: f32[n,3]) {
