@@ -123,17 +123,21 @@ def test_an_optional_is_none_or_its_value(identity):
     np.testing.assert_array_equal(session.run(None, {"x": [CUBE]}), [[CUBE]])
 
 
-def test_results_belong_to_the_caller(save):
-    model = save("""
-        graph(%x: f32[2]) {
-          %constant = const f32[2] [5, 6]
+@pytest.mark.parametrize("pipeline", ["default", "reference"])
+@pytest.mark.parametrize("size", [2, 100_000], ids=["small", "large"])
+def test_results_belong_to_the_caller(save, pipeline, size):
+    model = save(f"""
+        graph(%x: f32[{size}]) {{
+          %shape = const i64[1] [{size}]
+          %five = const f32[] [5]
+          %constant = ConstantOfShape(%shape, %five)
           %negated = Neg(%x)
           %same = Identity(%x)
-          %again = Identity(%negated)
-          return %constant, %negated, %same, %again
-        }""")
-    session = graft.InferenceSession(model)
-    x = np.float32([1, 2])
+          %view = Flatten(%negated)
+          return %constant, %negated, %same, %view, %negated
+        }}""")
+    session = graft.InferenceSession(model, pipeline=pipeline)
+    x = np.ones(size, np.float32)
 
     overwritten = session.run(None, {"x": x})
     for index, result in enumerate(overwritten):
@@ -143,8 +147,8 @@ def test_results_belong_to_the_caller(save):
     del session
     gc.collect()
 
-    assert [result[0] for result in overwritten] == [0, 1, 2, 3]
-    assert [result.tolist() for result in kept] == [[5, 6], [-1, -2], [1, 2], [-1, -2]]
+    assert [set(result.flat) for result in overwritten] == [{0}, {1}, {2}, {3}, {4}]
+    assert [set(result.flat) for result in kept] == [{5}, {-1}, {1}, {-1}, {-1}]
 
 
 def test_a_run_keeps_no_reference_to_its_inputs(identity):
