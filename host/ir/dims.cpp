@@ -42,6 +42,8 @@ struct Atom {
   Range range;
   std::string symbol;
   Dim dividend = 0, divisor = 0;  // Of a floor division.
+  std::string_view function;      // Or the name of a symmetric function, and its operands.
+  Dim left = 0, right = 0;
 };
 
 struct ByText {
@@ -183,7 +185,26 @@ Dim divide(Dim a, Dim b) {
 
 Dim symmetric(const char* name, Dim a, Dim b, Range range) {
   if (to_string(b) < to_string(a)) std::swap(a, b);
-  return pool().intern(Atom{cat(name, "(", a, ",", b, ")"), range});
+  return pool().intern(Atom{.text = cat(name, "(", a, ",", b, ")"),
+                            .range = range,
+                            .function = name,
+                            .left = a,
+                            .right = b});
+}
+
+// The other operand, if `dim` is this function of `operand`.
+std::optional<Dim> partner_in(Dim dim, std::string_view function, Dim operand) {
+  const Atom* atom = pool().lone_atom(dim);
+  if (!atom || atom->function != function) return std::nullopt;
+  if (same(atom->left, operand)) return atom->right;
+  return same(atom->right, operand) ? std::optional(atom->left) : std::nullopt;
+}
+
+// Whether broadcasting `a` with `b`, if it succeeds, gives `a`. A table of positions cut to the
+// sequence's length is the usual min(512, a).
+bool absorbs(Dim a, Dim b) {
+  const auto limit = partner_in(b, "min", a);
+  return same(a, b) || partner_in(a, "broadcast", b) || (limit && limit->range().first >= 1);
 }
 
 bool never_above(Dim a, Dim b) {
@@ -205,7 +226,8 @@ Dim apply(GraftDimOp op, Dim a, Dim b) {
       if (never_above(a, b)) return op == GRAFT_DIM_MIN ? a : b;
       return op == GRAFT_DIM_MIN ? symmetric("min", a, b, lower) : symmetric("max", a, b, upper);
     case GRAFT_DIM_BROADCAST:
-      return same(a, b) ? a : symmetric("broadcast", a, b, {0, largest_size});
+      if (absorbs(b, a)) return b;
+      return absorbs(a, b) ? a : symmetric("broadcast", a, b, {0, largest_size});
   }
   return Dim::unknown();
 }
@@ -234,8 +256,8 @@ GraftDim dim_apply(GraftDimOp op, GraftDim a, GraftDim b) noexcept {
 
 void dim_range(GraftDim dim, int64_t* min, int64_t* max) noexcept {
   const std::lock_guard lock(pool().mutex);
-  const Range range = Dim::from_raw(dim).is_static() ? Range{dim, dim}
-                                                     : pool().at(Dim::from_raw(dim)).range;
+  const Range range =
+      Dim::from_raw(dim).is_static() ? Range{dim, dim} : pool().at(Dim::from_raw(dim)).range;
   *min = range.min;
   *max = range.max;
 }

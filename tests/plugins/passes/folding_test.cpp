@@ -283,6 +283,32 @@ TEST(FoldShapes, InfersBesideACopiedAxisThatIsEmpty) {
                  {{"x", {0, 2, 3}}});
 }
 
+TEST(FoldShapes, SeesThroughATableCutToTheInputsLength) {
+  expect_rewrite("fold-shapes", R"(
+    graph(%x: f32[n]) {
+      %table = const f32[16] random
+      %zero = const i64[1] [0]
+      %n = Shape(%x) {end = 1}
+      %positions = Slice(%table, %zero, %n)
+      %a = Add(%x, %positions)
+      %one = const i64[1] [1]
+      %t = Concat(%n, %one) {axis = 0}
+      %y = Reshape(%a, %t)
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n]) {
+      %table = const f32[16] random
+      %zero = const i64[1] [0]
+      %n = Shape(%x) {end = 1}
+      %positions = Slice(%table, %zero, %n)
+      %a = Add(%x, %positions)
+      %t = const i64[2] [0, 1]
+      %y = Reshape(%a, %t)
+      return %y
+    })");
+}
+
 TEST(FoldShapes, CannotInferTwoAxes) {
   expect_no_rewrite("fold-shapes", R"(
     graph(%x: f32[a,b], %z: f32[b,a]) {
