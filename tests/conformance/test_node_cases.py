@@ -4,12 +4,11 @@ import json
 import subprocess
 from pathlib import Path
 
+import graft
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-
-import graft
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # The frontend turns these into constants or newer ops.
@@ -89,7 +88,7 @@ def test_the_cases_are_those_expected():
     assert len(SHIPPED) == 1765
     assert not list(CASES.glob("*/data.json"))
     # It grows with each new op.
-    assert len(SELECTED) == 0
+    assert len(SELECTED) == 1359
 
 
 @pytest.mark.parametrize("pipeline", ["default", "reference"])

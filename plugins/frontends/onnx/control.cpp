@@ -20,6 +20,23 @@ const proto::Graph* graph_of(const Settings& settings, std::string_view name) {
 // Constants are usable from any graph.
 bool needs_operand(Value value) { return value && !value.constant(); }
 
+void pass_captures(Draft& node, const Scope& scope, const proto::Names& captures) {
+  for (const auto name : captures)
+    if (const Value value = scope.find(name); needs_operand(value)) node.inputs.push_back(value);
+}
+
+// The other end of pass_captures. Only the names that `graph` itself captures become known.
+void take_captures(Scope& inner, const Scope& outer, const proto::Names& captures,
+                   const proto::Graph& graph) {
+  std::unordered_map<std::string_view, Value> captured;
+  for (const auto name : captures) {
+    Value& value = captured[name] = outer.find(name);
+    if (needs_operand(value))
+      value = inner.builder().argument(value.type().without_contents(), value.name());
+  }
+  for (const auto name : graph.captures) inner.bind(name, captured.at(name));
+}
+
 Graph read_body(const Scope& outer, const Draft& node, const Body& body,
                 const proto::Names& captures) {
   const proto::Graph& graph = *body.graph;
@@ -35,13 +52,7 @@ Graph read_body(const Scope& outer, const Draft& node, const Body& body,
       argument = step.add_step("Reshape", {argument, step.ints({1})});
     scope.define(graph.inputs[i].name, argument);
   }
-  std::unordered_map<std::string_view, Value> captured;
-  for (const auto name : captures) {
-    Value& value = captured[name] = outer.find(name);
-    if (needs_operand(value))
-      value = scope.builder().argument(value.type().without_contents(), value.name());
-  }
-  for (const auto name : graph.captures) scope.bind(name, captured.at(name));
+  take_captures(scope, outer, captures, graph);
 
   scope.read(graph);
   for (const Value result : scope.results(graph)) scope.builder().result(result);
@@ -57,8 +68,7 @@ void attach(const Scope& scope, Draft& node, const std::vector<Body>& bodies) {
       if (seen.insert(name).second) captures.push_back(name);
 
   for (const Body& body : bodies) node.subgraphs.push_back(read_body(scope, node, body, captures));
-  for (const auto name : captures)
-    if (const Value value = scope.find(name); needs_operand(value)) node.inputs.push_back(value);
+  pass_captures(node, scope, captures);
 }
 
 // Its shape may change from one iteration to the next.
@@ -120,9 +130,7 @@ std::vector<Value> add_loop(const Scope& scope, Draft& node, const Settings& set
   return node.finish();
 }
 
-std::vector<Value> add_scan(const Scope& scope, Draft& node, const Settings& settings,
-                            int64_t opset) {
-  require(opset >= 9, "the batched Scan of opset 8 is not supported; export with opset 9 or later");
+std::vector<Value> add_scan(const Scope& scope, Draft& node, const Settings& settings) {
   Body body{graph_of(settings, "body")};
   const auto scanned = static_cast<size_t>(node.attributes.integer("num_scan_inputs"));
   require(scanned >= 1 && scanned <= node.inputs.size(), "num_scan_inputs must be from 1 to ",
@@ -147,6 +155,28 @@ std::vector<Value> add_scan(const Scope& scope, Draft& node, const Settings& set
   for (size_t i = states; i < outputs.size(); ++i)
     outputs[i] = move_axis(node, outputs[i], 0, output_axes[i - states]);
   return outputs;
+}
+
+// Scan(_, states..., inputs...)  =>  a Scan along the batch, whose body scans one item of it
+std::vector<Value> add_batched_scan(const Scope& scope, Draft& node, const Settings& settings) {
+  require(!node.input(0), "sequence_lens is not supported; export with opset 9 or later");
+  const proto::Graph& body = *graph_of(settings, "body");
+  Scope item_scope = scope.for_subgraph();
+  Draft item{{.op = "Scan", .attributes = node.attributes, .name = node.name},
+             item_scope.builder()};
+  item.attributes.erase("directions")
+      .set({"scan_input_directions", node.attributes.ints("directions")});
+  for (size_t i = 1; i < node.inputs.size(); ++i)
+    item.inputs.push_back(item.builder.argument(slice_type(node.required_input(i))));
+  take_captures(item_scope, scope, body.captures, body);
+  for (const Value result : add_scan(item_scope, item, settings)) item.builder.result(result);
+
+  node.inputs.erase(node.inputs.begin());
+  node.attributes = {{"num_states", 0}, {"num_scan_inputs", node.inputs.size()}};
+  node.output_count = item.output_count;
+  node.subgraphs = {item.builder.graph()};
+  pass_captures(node, scope, body.captures);
+  return node.finish();
 }
 
 void attach_subgraphs(const Scope& scope, Draft& node, const Settings& settings) {

@@ -7,8 +7,9 @@ namespace graft::onnx {
 
 std::vector<Value> add_if(const Scope& scope, Draft& node, const Settings& settings);
 std::vector<Value> add_loop(const Scope& scope, Draft& node, const Settings& settings);
-std::vector<Value> add_scan(const Scope& scope, Draft& node, const Settings& settings,
-                            int64_t opset);
+std::vector<Value> add_scan(const Scope& scope, Draft& node, const Settings& settings);
+// The Scan of opset 8, whose inputs and outputs all start with a batch axis.
+std::vector<Value> add_batched_scan(const Scope& scope, Draft& node, const Settings& settings);
 
 // For any other op: its subgraphs, ordered by name, take arguments of the types that they declare.
 void attach_subgraphs(const Scope& scope, Draft& node, const Settings& settings);

@@ -1,0 +1,109 @@
+"""Ops of old opsets keep their meaning."""
+
+import graft
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+
+from plugins.frontends.onnx_models import (
+    assert_agrees_with_onnxruntime,
+    assert_close,
+    load,
+    model_of,
+    parse,
+    random,
+    run,
+)
+
+X = random(2, 4, 3, 5)
+CHANNELS = random(4)
+
+
+def one_node(opset, op, inputs, attributes, outputs=1):
+    """The first input is fed, and the others are constants."""
+    names = ["x", *(f"w{i}" for i in range(1, len(inputs)))]
+    weights = [numpy_helper.from_array(w, name) for w, name in zip(inputs, names, strict=True)]
+    results = [f"y{i}" for i in range(outputs)]
+    node = helper.make_node(op, names, results, **attributes)
+    return model_of([node], {"x": inputs[0]}, results, opset, initializer=weights[1:])
+
+
+@pytest.mark.parametrize(
+    ("opset", "op", "inputs", "attributes", "outputs"),
+    [
+        (7, "BatchNormalization", [X, *[abs(CHANNELS)] * 4], {"spatial": 1}, 1),
+        (7, "Clip", [X], {"max": 0.5}, 1),
+        (7, "Dropout", [X], {"ratio": 0.3}, 1),
+        (7, "Pad", [X], {"pads": [0, 0, 1, 2, 0, 0, 2, 1], "value": 7.0}, 1),
+        (7, "Pad", [X.astype(np.float64)], {"pads": [0, 1] * 4, "value": 7.0}, 1),
+        (7, "Upsample", [X], {"scales": [1.0, 1.0, 2.0, 1.5]}, 1),
+        (9, "Upsample", [X, np.float32([1, 1, 2, 3])], {"mode": "linear"}, 1),
+        (9, "Slice", [X], {"starts": [1, -3], "ends": [3, 99], "axes": [1, 3]}, 1),
+        (9, "Slice", [X], {"starts": [1], "ends": [2]}, 1),
+        (9, "TopK", [X], {"k": 2}, 2),
+        (9, "Scatter", [X[0, 0], np.int64([[2, 0]]), np.float32([[8, 9]])], {"axis": 1}, 1),
+        (10, "Resize", [X, np.float32([1, 1, 2.5, 0.6])], {}, 1),
+        (10, "Resize", [X, np.float32([1, 1, 2.5, 0.6])], {"mode": "linear"}, 1),
+        (11, "Resize", [X, np.float32([]), np.float32([]), np.int64([2, 4, 7, 4])], {}, 1),
+        (11, "Squeeze", [X[:1, :1]], {"axes": [1]}, 1),
+        (11, "Squeeze", [X[:1, :1]], {}, 1),
+        (11, "Unsqueeze", [X], {"axes": [0, -1]}, 1),
+        (11, "Split", [X], {"axis": 1, "split": [1, 3]}, 2),
+        (13, "Split", [X], {"axis": 2}, 3),
+        (11, "ReduceSum", [X], {"axes": [1, -1], "keepdims": 0}, 1),
+        (17, "ReduceMean", [X], {"axes": [2]}, 1),
+        (17, "ReduceMax", [X], {}, 1),
+        (11, "Softmax", [X], {}, 1),
+        (11, "Softmax", [X], {"axis": 3}, 1),
+        (11, "Softmax", [X[:, :, :1, :1]], {}, 1),
+        (11, "LogSoftmax", [X], {"axis": -2}, 1),
+        (11, "Hardmax", [X], {"axis": 0}, 1),
+        (18, "GroupNormalization", [X, random(2), np.float32([3, 4])], {"num_groups": 2}, 1),
+    ],
+    ids=lambda value: value if isinstance(value, str | int) else "",
+)
+def test_old_forms(opset, op, inputs, attributes, outputs):
+    assert_agrees_with_onnxruntime(one_node(opset, op, inputs, attributes, outputs), x=inputs[0])
+
+
+@pytest.mark.parametrize(
+    ("opset", "op", "inputs", "attributes", "expected"),
+    [
+        (1, "Reshape", [X], {"shape": [0, -1], "consumed_inputs": [0]}, X.reshape(2, -1)),
+        (1, "Concat", [X, X], {}, np.concatenate([X, X], 1)),
+        (6, "Add", [X, CHANNELS], {"broadcast": 1, "axis": 1}, X + CHANNELS[:, None, None]),
+        (6, "PRelu", [X, CHANNELS], {}, np.where(X < 0, X * CHANNELS[:, None, None], X)),
+        (6, "Dropout", [X], {"is_test": 1}, X),
+    ],
+    ids=lambda value: value if isinstance(value, str | int) else "",
+)
+def test_forms_older_than_onnxruntime_reads(opset, op, inputs, attributes, expected):
+    assert_close(run(one_node(opset, op, inputs, attributes), x=X), [expected])
+
+
+def test_softmax_of_unknown_rank():
+    model = one_node(11, "Softmax", [X], {"axis": 1})
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    assert_agrees_with_onnxruntime(model, x=X)
+
+
+BATCHED_SCAN = """
+  g (int64[2] lengths, float[2,5] start, float[2,3,5] x, float k)
+      => (float[2,5] last, float[2,3,5] all) {
+    last, all = Scan("", start, x) <
+      num_scan_inputs = 1, directions = [1],
+      body = b (float[5] state, float[5] item) => (float[5] next, float[5] out) {
+        next = Add(state, item)
+        out = Mul(next, k)
+      }>
+  }"""
+
+
+def test_the_batched_scan():
+    feeds = {"lengths": np.int64([3, 3]), "start": random(2, 5), "x": X[:, 0], "k": random()}
+    assert_agrees_with_onnxruntime(parse(BATCHED_SCAN, opset=8), **feeds)
+
+
+def test_the_batched_scan_refuses_lengths():
+    with pytest.raises(graft.Error, match="sequence_lens is not supported"):
+        load(parse(BATCHED_SCAN.replace('""', "lengths"), opset=8))
