@@ -87,6 +87,16 @@ TEST(SymbolicShapes, PassThroughSliceAndRange) {
   EXPECT_EQ(shape_of("%x: f32[n]", "%n = Size(%x) %y = Range(%zero, %n, %one)"), "[n]");
 }
 
+TEST(SymbolicShapes, StaySimpleWhenBroadcast) {
+  EXPECT_EQ(shape_of("%x: f32[n], %positions: f32[512]", R"(
+    %n = Shape(%x)
+    %used = Slice(%positions, %zero, %n)
+    %y = Add(%x, %used))"),
+            "[n]");
+  EXPECT_EQ(shape_of("%a: f32[n], %b: f32[m]", "%sum = Add(%a, %b) %y = Add(%a, %sum)"),
+            "[broadcast(m,n)]");
+}
+
 TEST(SymbolicShapes, ClaimNothingUnproved) {
   EXPECT_EQ(shape_of("%x: f32[n,1]", "%y = Squeeze(%x)"), "any rank");
   EXPECT_EQ(shape_of("%x: f32, %to: i64[2]", "%y = Reshape(%x, %to)"), "[?,?]");
