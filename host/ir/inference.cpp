@@ -15,7 +15,8 @@ void check_against_definition(const Node& node) {
   const GraftOp& op = *node.definition;
   check_count("inputs", node.inputs.values.size(), op.min_inputs, op.max_inputs);
   check_count("outputs", node.outputs.size(), op.min_outputs, op.max_outputs);
-  check_count("subgraphs", node.subgraphs.size(), op.subgraph_count, op.subgraph_count);
+  check_count("subgraphs", node.subgraphs.size(),
+              op.subgraph_count == SIZE_MAX ? 1 : op.subgraph_count, op.subgraph_count);
   // An op with subgraphs lays out its own operands, and may let early ones be omitted.
   for (size_t i = 0; i < op.min_inputs && op.subgraph_count == 0; ++i)
     require(node.inputs.values[i] != nullptr, "input ", i, " is missing");
@@ -33,8 +34,9 @@ void check_against_definition(const Node& node) {
 void apply_rule(const Node& node, std::span<const GraftType* const> inputs,
                 std::span<GraftType> outputs, bool at_run_time) {
   std::fill(outputs.begin(), outputs.end(), Type().raw());
-  const GraftInference inference{sizeof(GraftInference), const_cast<Node*>(&node), inputs.data(),
-                                 inputs.size(), outputs.data(), outputs.size(), at_run_time};
+  const GraftInference inference{
+      sizeof(GraftInference), const_cast<Node*>(&node), inputs.data(), inputs.size(),
+      outputs.data(),         outputs.size(),           at_run_time};
   detail::check(node.definition->infer(node.definition->self, &inference));
   for (const GraftType& output : outputs) {
     for (const GraftDim dim : detail::dims_of(output.shape))
@@ -72,8 +74,9 @@ void infer_or_fault(Node& node) {
   try {
     check_against_definition(node);
     for (const Value* input : node.inputs.values) {
-      node.inherits_fault |= input && input->type.dtype() == DType::undefined;
-      inputs.push_back(input ? &input->type.raw() : nullptr);
+      const bool is_given = input && !input->is_back_edge();
+      node.inherits_fault |= is_given && input->type.dtype() == DType::undefined;
+      inputs.push_back(is_given ? &input->type.raw() : nullptr);
     }
     if (node.inherits_fault) {
       node.fault = "an input has no type";

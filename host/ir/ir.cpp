@@ -6,10 +6,13 @@
 
 using graft::cat;
 
+bool GraftValue::is_back_edge() const {
+  return producer && producer->has_trait(GRAFT_TRAIT_BACK_EDGE);
+}
+
 bool GraftNode::is_used() const {
-  return control_user_count > 0 || std::any_of(outputs.begin(), outputs.end(), [](auto* output) {
-           return !output->uses.empty();
-         });
+  return control_user_count > 0 || std::any_of(outputs.begin(), outputs.end(),
+                                               [](auto* output) { return !output->uses.empty(); });
 }
 
 const GraftAttribute* GraftNode::find_attribute(std::string_view attribute) const {
@@ -38,7 +41,10 @@ const std::vector<GraftNode*>& GraftGraph::sorted() {
     if (is_new) {
       path.emplace_back(node, 0);
     } else if (!entry->second) {
-      graft::fail(node->describe(), " depends on itself");
+      std::string others;
+      for (auto step = path.rbegin(); step->first != node; ++step)
+        others += cat(others.empty() ? " through " : ", ", step->first->describe());
+      graft::fail(node->describe(), " depends on itself", others);
     }
   };
   for (GraftNode* start : nodes) {
@@ -48,7 +54,7 @@ const std::vector<GraftNode*>& GraftGraph::sorted() {
       const size_t edge = path.back().second++;
       const auto& inputs = node->inputs.values;
       if (edge < inputs.size()) {
-        visit(inputs[edge] ? inputs[edge]->producer : nullptr);
+        if (inputs[edge] && !inputs[edge]->is_back_edge()) visit(inputs[edge]->producer);
       } else if (edge - inputs.size() < node->control_inputs.size()) {
         visit(node->control_inputs[edge - inputs.size()]);
       } else {

@@ -1,4 +1,5 @@
-// The graph as the host holds it. These are the types behind the ABI's handles; ir/edit.h changes them.
+// The graph as the host holds it. These are the types behind the ABI's handles; ir/edit.h changes
+// them.
 #pragma once
 
 #include <graft/array.h>
@@ -36,6 +37,7 @@ struct GraftValue {
   graft::Shape own_symbols;  // By axis, for dimensions that the shape rule leaves unknown.
 
   bool is_constant() const { return !producer && !is_argument; }
+  bool is_back_edge() const;
 };
 
 // The values that a node or a graph's results read.
@@ -80,7 +82,7 @@ struct GraftGraph {
   std::vector<GraftNode*> nodes;  // Erased ones too, until the next sort.
   bool is_sorted = true;
 
-  // Producers first; fails on a cycle.
+  // Producers first, except along back edges; fails on any other cycle.
   const std::vector<GraftNode*>& sorted();
 };
 

@@ -15,7 +15,10 @@ struct Definition {
   std::vector<std::string> labels;
 };
 
-using Scope = std::unordered_map<std::string, Value*>;
+struct Scope {
+  std::unordered_map<std::string, Value*> values;
+  std::vector<std::pair<GraftUse, std::string>> back_edges;  // Uses of names that come later.
+};
 
 class Parser {
  public:
@@ -33,6 +36,12 @@ class Parser {
     });
     in_.expect("{");
     while (!in_.accept("return")) statement(graph, scope);
+    for (const auto& [use, name] : scope.back_edges) {
+      Value* value = find(scope, name);
+      require(value->is_back_edge(), use.node->describe(), " reads %", name,
+              " before it is defined; only the back edge of a loop may come later");
+      set_use(graph, use, value);
+    }
     in_.list("}", [&] {
       Value* result = use(scope);
       add_result(graph, result, in_.accept("as") ? in_.word() : result->name, Type());
@@ -67,15 +76,28 @@ class Parser {
     }
   }
 
-  Node* node(Graph& graph, const Scope& scope, const std::vector<Definition>& outputs) {
+  Node* node(Graph& graph, Scope& scope, const std::vector<Definition>& outputs) {
     const std::string op = in_.word();
     std::vector<Value*> inputs;
     std::map<size_t, GraftShape> expected_shapes;
+    std::map<size_t, std::string> later;
     in_.expect("(");
     in_.list(")", [&] {
-      inputs.push_back(in_.accept("_") ? nullptr : use(scope));
+      if (in_.accept("_")) {
+        inputs.push_back(nullptr);
+      } else if (const std::string name = reference();
+                 scope.values.contains(name) || !can_close_loop(*graph.model, op)) {
+        inputs.push_back(find(scope, name));
+      } else {
+        later[inputs.size()] = name;
+        inputs.push_back(nullptr);
+      }
       if (in_.accept("as")) expected_shapes[inputs.size() - 1] = detail::to_abi(shape());
     });
+    // Until its value is defined, a back edge reads one of the other inputs.
+    for (const auto& [index, name] : later)
+      for (Value* other : inputs)
+        if (other) inputs[index] = other;
     Attributes attributes;
     if (in_.accept("{")) in_.list("}", [&] { attributes.set(attribute()); });
     std::vector<Node*> controls;
@@ -87,14 +109,20 @@ class Parser {
     std::vector<Graph*> subgraphs;
     while (in_.accept("graph")) this->graph(*subgraphs.emplace_back(add_graph(*graph.model)));
 
-    Node* added = add_node(graph,
-                           {sizeof(GraftNodeInfo), op.c_str(), outputs[0].name.c_str(),
-                            inputs.data(), inputs.size(), outputs.size(), attributes.raw(),
-                            subgraphs.data(), subgraphs.size(), controls.data(), controls.size(),
-                            executor.c_str()},
-                           nullptr);
+    Node* added =
+        add_node(graph,
+                 {sizeof(GraftNodeInfo), op.c_str(), outputs[0].name.c_str(), inputs.data(),
+                  inputs.size(), outputs.size(), attributes.raw(), subgraphs.data(),
+                  subgraphs.size(), controls.data(), controls.size(), executor.c_str()},
+                 nullptr);
     added->expected_shapes = std::move(expected_shapes);
+    for (const auto& [index, name] : later) scope.back_edges.push_back({{added, index}, name});
     return added;
+  }
+
+  static bool can_close_loop(const Model& model, const std::string& op) {
+    const auto found = model.ops.find(op);
+    return found != model.ops.end() && (found->second->traits & GRAFT_TRAIT_ACCEPTS_DEAD) != 0;
   }
 
   // Kernels rely on inferred types, so a written one only names the dimensions that are unknown.
@@ -116,8 +144,7 @@ class Parser {
   }
 
   Definition definition() {
-    in_.expect("%");
-    Definition definition{in_.word()};
+    Definition definition{reference()};
     if (!in_.accept(":")) return definition;
     if (in_.peek() != '{') definition.type = type();
     if (in_.accept("{"))
@@ -127,18 +154,23 @@ class Parser {
   }
 
   static void define(Scope& scope, const Definition& definition, Value& value) {
-    require(scope.emplace(definition.name, &value).second, '%', definition.name,
+    require(scope.values.emplace(definition.name, &value).second, '%', definition.name,
             " is defined twice");
     value.name = definition.name;
     for (size_t i = 0; i < definition.labels.size(); ++i)
       set_label(value, static_cast<GraftLabel>(GRAFT_LABEL_FORMAT + i), definition.labels[i]);
   }
 
-  Value* use(const Scope& scope) {
+  std::string reference() {
     in_.expect("%");
-    const std::string name = in_.word();
-    const auto found = scope.find(name);
-    require(found != scope.end(), '%', name, " is not defined in this graph");
+    return in_.word();
+  }
+
+  Value* use(const Scope& scope) { return find(scope, reference()); }
+
+  static Value* find(const Scope& scope, const std::string& name) {
+    const auto found = scope.values.find(name);
+    require(found != scope.values.end(), '%', name, " is not defined in this graph");
     return found->second;
   }
 
@@ -242,9 +274,9 @@ class Parser {
     in_.expect("[");
     in_.list("]", [&] { items.push_back(in_.number_text()); });
     const auto copy = [&]<class T>(std::vector<T> values) {
-      require(values.size() * sizeof(T) / size_of(written.dtype()) ==
-                  static_cast<size_t>(tensor.count),
-              '%', name, " is a ", written, " but has ", values.size(), " elements");
+      require(
+          values.size() * sizeof(T) / size_of(written.dtype()) == static_cast<size_t>(tensor.count),
+          '%', name, " is a ", written, " but has ", values.size(), " elements");
       tensor.data = values.data();
       return Array(tensor);
     };

@@ -18,7 +18,8 @@ std::string word_or_quoted(const std::string& text) {
 
 std::string dtype_text(DType dtype) {
   if (!is_container(dtype)) return std::string(detail::info(dtype).short_name);
-  return cat(outer_of(dtype) == DType::sequence ? "seq<" : "opt<", dtype_text(inner_of(dtype)), '>');
+  return cat(outer_of(dtype) == DType::sequence ? "seq<" : "opt<", dtype_text(inner_of(dtype)),
+             '>');
 }
 
 std::string type_text(const Type& type) {
@@ -36,13 +37,17 @@ std::string placement_text(const Value& value) {
 std::vector<Node*> canonical_order(Graph& graph) {
   std::vector<Node*> order;
   std::unordered_set<Node*> seen;
+  std::vector<Node*> starts;
   const std::function<void(Node*)> visit = [&](Node* node) {
     if (!node || !seen.insert(node).second) return;
-    for (const Value* input : node->inputs.values) visit(input ? input->producer : nullptr);
+    for (const Value* input : node->inputs.values)
+      if (input) input->is_back_edge() ? starts.push_back(input->producer) : visit(input->producer);
     for (Node* control : node->control_inputs) visit(control);
     order.push_back(node);
   };
   for (const Value* result : graph.results.values) visit(result->producer);
+  // NOLINTNEXTLINE(modernize-loop-convert): a visit may find more back edges.
+  for (size_t i = 0; i < starts.size(); ++i) visit(starts[i]);
   for (Node* node : graph.sorted()) visit(node);
   return order;
 }
@@ -79,7 +84,8 @@ class Printer {
     std::vector<std::string> parts;
     parts.reserve(node.outputs.size());
     for (const Value* output : node.outputs) parts.push_back(define(*output, !options_.canonical));
-    text_ += cat(indent_, "  ", join(parts), " = ", word_or_quoted(node.op), '(', join(inputs), ')');
+    text_ +=
+        cat(indent_, "  ", join(parts), " = ", word_or_quoted(node.op), '(', join(inputs), ')');
 
     parts.clear();
     for (const Attribute& attribute : node.attributes)
@@ -102,21 +108,28 @@ class Printer {
     }();
   }
 
-  std::string define(const Value& value, bool with_type) {
-    const std::string base = options_.canonical || value.name.empty() ? cat(names_.size()) : value.name;
+  // A back edge needs its name before its definition.
+  const std::string& name_of(const Value& value) {
+    if (const auto found = names_.find(&value); found != names_.end()) return found->second;
+    const std::string base =
+        options_.canonical || value.name.empty() ? cat(names_.size()) : value.name;
     std::string name = base;
     while (!taken_.insert(name).second) name = cat(base, '_', ++repeats_);
+    return names_[&value] = '%' + word_or_quoted(name);
+  }
+
+  std::string define(const Value& value, bool with_type) {
     const std::string notes = (with_type ? type_text(value.type) : "") + placement_text(value);
-    return (names_[&value] = '%' + word_or_quoted(name)) + (notes.empty() ? "" : ": " + notes);
+    return name_of(value) + (notes.empty() ? "" : ": " + notes);
   }
 
   // A constant is printed before its first use.
   std::string use(const Value* value) {
     if (!value) return "_";
-    if (!names_.contains(value))
+    if (value->is_constant() && !names_.contains(value))
       text_ += cat(indent_, "  ", define(*value, false), " = const ", type_text(value->type), ' ',
                    contents_text(value->type.constant()), '\n');
-    return names_.at(value);
+    return name_of(*value);
   }
 
   std::string contents_text(Tensor tensor) const {

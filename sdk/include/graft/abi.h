@@ -172,7 +172,8 @@ enum {
   GRAFT_TRAIT_ACCEPTS_DEAD = 32, /* It runs although some inputs are dead. */
   GRAFT_TRAIT_MAKES_DEAD = 64,   /* Its shape rule may declare an output dead. */
   GRAFT_TRAIT_BOUNDED = 128,     /* The kernel finds the output shapes, within a bound. */
-  GRAFT_TRAIT_COMPUTED = 256     /* The kernel finds the output shapes, with no bound. */
+  GRAFT_TRAIT_COMPUTED = 256,    /* The kernel finds the output shapes, with no bound. */
+  GRAFT_TRAIT_BACK_EDGE = 512    /* Its edges close a loop: sorting and shape rules omit them. */
 };
 
 /* One application of a shape rule, at compile time or at run time. */
@@ -209,7 +210,7 @@ typedef struct GraftOp {
   GraftAttributes attributes; /* All that it accepts, with their defaults. */
   size_t min_inputs, max_inputs;
   size_t min_outputs, max_outputs;
-  size_t subgraph_count;
+  size_t subgraph_count; /* SIZE_MAX for one or more. */
   uint32_t traits;
   uint64_t value_inputs; /* Bit i: the shape rule reads the contents of input i. */
   GraftStatus (*infer)(void* self, const GraftInference* inference);

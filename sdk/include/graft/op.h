@@ -60,7 +60,7 @@ struct Op {
   Attributes attributes;  // All that it accepts: {"axis", -1} has a default, {"perm"} has none.
   uint32_t traits = GRAFT_TRAIT_PURE;
   std::vector<size_t> value_inputs;  // Those whose contents the shape rule needs at run time.
-  size_t subgraphs = 0;
+  size_t subgraphs = 0;              // Arity::any for one or more.
   std::function<void(const Inference&)> infer;
   std::function<void(Node, const FormatRule&)> formats;  // With none, formats stop here.
 };
