@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "common/axis_order.h"
+
 namespace graft {
 namespace {
 
@@ -12,9 +14,21 @@ bool any_differs(const std::vector<double>& items, double number) {
 
 bool fits_float(double number) { return std::abs(number) <= std::numeric_limits<float>::max(); }
 
+bool has_channels(Node node, const Channels& channels) {
+  return normalize_axis(AxisOrder(node).channel_axis(), channels.rank) == channels.axis;
+}
+
+std::optional<ChannelMap> bias_map(Node node, const Channels& channels) {
+  const auto bias = per_channel(node.input(1), {1, 0, channels.count});
+  if (!bias || !has_channels(node, channels)) return std::nullopt;
+  ChannelMap map(channels.count);
+  map.shift = *bias;
+  return map;
+}
+
 // (x - mean) / sqrt(variance + epsilon) * scale + bias
 std::optional<ChannelMap> normalization_map(Node node, const Channels& channels) {
-  if (channels.axis != 1 || node.flag("training_mode") || node.output_count() != 1)
+  if (!has_channels(node, channels) || node.flag("training_mode") || node.output_count() != 1)
     return std::nullopt;
   const auto parameter = [&](size_t input) {
     return per_channel(node.input(input), {1, 0, channels.count});
@@ -43,6 +57,7 @@ std::optional<ChannelMap> map_of(Node node, Value x, const Channels& channels) {
     return std::nullopt;
   const bool is_first = node.input(0) == x;
   if (node.is("BatchNormalization") && is_first) return normalization_map(node, channels);
+  if (node.is("BiasAdd") && is_first) return bias_map(node, channels);
 
   const auto operand = per_channel(node.input(is_first ? 1 : 0), channels);
   if (!operand) return std::nullopt;

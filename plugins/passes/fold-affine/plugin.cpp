@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "channel_map.h"
+#include "common/axis_order.h"
 #include "common/patterns.h"
 
 namespace graft {
@@ -27,22 +28,51 @@ Value floats(const Builder& builder, const std::vector<double>& items, const Siz
   return builder.constant(DType::f32, shape, narrow.data());
 }
 
-// A copy of weights [rows, columns, ...] with each block times factor(row, column).
-template <class Factor>
-Value scaled(const Builder& builder, Tensor weights, const Factor& factor) {
-  const Value copy = builder.constant(DType::f32, weights.shape());
-  const size_t rows = weights.dim(0);
-  const size_t columns = weights.dim(1);
-  const size_t block = weights.count() / (rows * columns);
-  const float* from = weights.data<float>();
-  auto* to = copy.constant().data<float>();
-  for (size_t row = 0; row < rows; ++row) {
-    for (size_t column = 0; column < columns; ++column, from += block) {
-      const double by = factor(row, column);
-      to = std::transform(from, from + block, to,
-                          [by](float w) { return static_cast<float>(w * by); });
+// Where the node keeps the channels of an image.
+Channels image_channels(Node node, size_t rank, size_t count) {
+  return {rank, normalize_axis(AxisOrder(node).channel_axis(), rank), count};
+}
+
+// A node's weights as [rows, columns, taps...], which is ONNX's order, whatever their own.
+struct Weights {
+  explicit Weights(Node node)
+      : tensor(weights_of(node)),
+        taps_first(AxisOrder(node).taps_first()),
+        rows(tensor.dim(taps_first ? -1 : 0)),
+        columns(tensor.dim(taps_first ? -2 : 1)) {}
+
+  // Calls `visit(row, column, run)` for each run of weights that share both, in the stored order.
+  template <class Visit>
+  void for_each_run(const Visit& visit) const {
+    const auto all = tensor.span<const float>();
+    const size_t taps = all.size() / (rows * columns);
+    size_t next = 0;
+    if (taps_first) {
+      while (next < all.size())
+        for (size_t column = 0; column < columns; ++column)
+          for (size_t row = 0; row < rows; ++row) visit(row, column, all.subspan(next++, 1));
+    } else {
+      for (size_t row = 0; row < rows; ++row)
+        for (size_t column = 0; column < columns; ++column)
+          visit(row, column, all.subspan(taps * next++, taps));
     }
   }
+
+  Tensor tensor;
+  bool taps_first;
+  size_t rows;
+  size_t columns;
+};
+
+// A copy of the weights, each times factor(row, column).
+template <class Factor>
+Value scaled(const Builder& builder, const Weights& weights, const Factor& factor) {
+  const Value copy = builder.constant(DType::f32, weights.tensor.shape());
+  auto* to = copy.constant().data<float>();
+  weights.for_each_run([&](size_t row, size_t column, std::span<const float> run) {
+    const double by = factor(row, column);
+    for (const float weight : run) *to++ = static_cast<float>(weight * by);
+  });
   return copy;
 }
 
@@ -68,28 +98,27 @@ bool is_padded(Node conv) {
 // s * Conv(x, w, b) + t  =>  Conv(x, s*w, s*b + t)
 // Conv(s*x + t, w, b)    =>  Conv(x, w*s, b + sum(w*t)), where no padding would miss the t
 bool fold_into_conv(Rewriter& rewriter, Node conv) {
-  const Tensor weights = weights_of(conv);
-  if (!weights) return false;
-  const size_t filters = weights.dim(0);
-  const size_t depth = weights.dim(1);
+  if (!weights_of(conv)) return false;
+  const Weights weights(conv);
+  const size_t rank = weights.tensor.rank();
+  const size_t filters = weights.rows;
+  const size_t depth = weights.columns;
   const size_t groups = conv.integer("group");
   if (groups == 0 || filters % groups != 0) return false;
   auto bias = bias_of(conv, {1, 0, filters});
   const Chain before =
-      chain_into(conv.input(0), {weights.rank(), 1, depth * groups}, !is_padded(conv));
-  const Chain after = chain_after(conv, {weights.rank(), 1, filters});
+      chain_into(conv.input(0), image_channels(conv, rank, depth * groups), !is_padded(conv));
+  const Chain after = chain_after(conv, image_channels(conv, rank, filters));
   if (!bias || before.length + after.length == 0) return false;
 
   const auto channel = [&](size_t filter, size_t i) {
     return filter / (filters / groups) * depth + i;
   };
   if (before.map.shifts()) {
-    const size_t taps = weights.count() / (filters * depth);
-    const float* tap = weights.data<float>();
-    for (size_t filter = 0; filter < filters; ++filter)
-      for (size_t i = 0; i < depth; ++i, tap += taps)
-        (*bias)[filter] +=
-            before.map.shift[channel(filter, i)] * std::accumulate(tap, tap + taps, 0.0);
+    weights.for_each_run([&](size_t filter, size_t i, std::span<const float> run) {
+      (*bias)[filter] +=
+          before.map.shift[channel(filter, i)] * std::accumulate(run.begin(), run.end(), 0.0);
+    });
   }
   const auto factor = [&](size_t filter, size_t i) {
     return after.map.scale[filter] * before.map.scale[channel(filter, i)];
@@ -103,14 +132,15 @@ bool fold_into_conv(Rewriter& rewriter, Node conv) {
 
 // s * ConvTranspose(x, w, b) + t  =>  ConvTranspose(x, s*w, s*b + t)
 bool fold_into_conv_transpose(Rewriter& rewriter, Node conv) {
-  const Tensor weights = weights_of(conv);
-  if (!weights) return false;
-  const size_t depth = weights.dim(0);
-  const size_t width = weights.dim(1);
+  if (!weights_of(conv)) return false;
+  const Weights weights(conv);
+  const size_t depth = weights.rows;
+  const size_t width = weights.columns;
   const size_t groups = conv.integer("group");
   if (groups == 0 || depth % groups != 0) return false;
   const auto bias = bias_of(conv, {1, 0, width * groups});
-  const Chain after = chain_after(conv, {weights.rank(), 1, width * groups});
+  const Chain after =
+      chain_after(conv, image_channels(conv, weights.tensor.rank(), width * groups));
   if (!bias || after.length == 0) return false;
 
   const auto factor = [&](size_t input, size_t i) {
@@ -138,7 +168,7 @@ bool fold_into_gemm(Rewriter& rewriter, Node gemm) {
     return after.map.scale[transposed ? row : column];
   };
   replace_layer(rewriter, gemm, gemm.input(0),
-                after.map.scales() ? scaled(rewriter, weights, factor) : gemm.input(1), *bias,
+                after.map.scales() ? scaled(rewriter, Weights(gemm), factor) : gemm.input(1), *bias,
                 after, gemm.attributes().erase("beta"));
   return true;
 }
@@ -154,7 +184,7 @@ bool fold_into_matmul(Rewriter& rewriter, Node matmul) {
   if (!after.map.scales()) return false;
 
   const auto factor = [&](size_t, size_t column) { return after.map.scale[column]; };
-  Value y = rewriter.add("MatMul", {matmul.input(0), scaled(rewriter, weights, factor)});
+  Value y = rewriter.add("MatMul", {matmul.input(0), scaled(rewriter, Weights(matmul), factor)});
   if (after.map.shifts())
     y = rewriter.add("Add", {y, floats(rewriter, after.map.shift, {columns})});
   Rewriter::replace(after.end, y);
@@ -201,14 +231,33 @@ bool expand_normalization(Rewriter& rewriter, Node node) {
   const Tensor scale = weights_of(node);
   if (!scale || !x.type().has_rank() || x.type().rank() < 2) return false;
   const size_t rank = x.type().rank();
-  const Chain chain = chain_from(node, x, {rank, 1, static_cast<size_t>(scale.count())});
+  const Channels channels = image_channels(node, rank, scale.count());
+  const Chain chain = chain_from(node, x, channels);
   if (chain.length == 0) return false;
 
   Sizes shape = Sizes::filled(rank, 1);
-  shape[1] = scale.count();
+  shape[channels.axis] = scale.count();
   const Value product = rewriter.add("Mul", {x, floats(rewriter, chain.map.scale, shape)});
   Rewriter::replace(chain.end,
                     rewriter.add("Add", {product, floats(rewriter, chain.map.shift, shape)}));
+  return true;
+}
+
+// BiasAdd(x, b)  =>  x + b, labelled with the format that the BiasAdd stated
+bool expand_bias(Rewriter& rewriter, Node node) {
+  const Type x = node.input(0).type();
+  const AxisOrder order(node);
+  Value bias = node.input(1);
+  if (!x.has_rank() && !order.channels_last()) return false;
+  if (!order.channels_last() && x.rank() > 2) {
+    Sizes shape = Sizes::filled(x.rank() - 1, 1);
+    shape[0] = bias.constant() ? bias.constant().count() : -1;
+    bias = bias.constant() ? rewriter.constant(bias.dtype(), shape, bias.constant().data())
+                           : rewriter.add("Reshape", {bias, rewriter.list(shape)});
+  }
+  const Value y = rewriter.add("Add", {node.input(0), bias});
+  if (x.has_rank()) Rewriter::set_format(y, order.image_format(x.rank()));
+  Rewriter::replace(node, y);
   return true;
 }
 
@@ -218,7 +267,7 @@ void fold_affine(const PassRun& run) {
              {"ConvTranspose", fold_into_conv_transpose},
              {"Gemm", fold_into_gemm},
              {"MatMul", fold_into_matmul}});
-  run.apply({{"BatchNormalization", expand_normalization}});
+  run.apply({{"BatchNormalization", expand_normalization}, {"BiasAdd", expand_bias}});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "common/axis_order.h"
 #include "common/patterns.h"
 
 namespace graft {
@@ -162,22 +163,24 @@ bool absorb_pad(Rewriter& rewriter, Node conv) {
   if (!pad || pad.text("mode") != "constant" || pad.input(3)) return false;
   if (pad.input(2) && scalar_beside(pad.input(2), pad.input(0)) != 0.0) return false;
   const auto added = constant_integers(pad.input(1));
-  if (!added || conv.text("auto_pad") != "NOTSET") return false;
+  if (!added || added->size() < 6 || conv.text("auto_pad").starts_with("SAME")) return false;
 
+  const size_t rank = added->size() / 2;
+  const Sizes axes = AxisOrder(conv).image_axes(rank);
   std::vector<int64_t> pads;
-  for (size_t i = 0; i < added->size(); ++i) {
-    const int64_t amount = (*added)[i];
-    const bool is_spatial = i % ((added->size() + 1) / 2) >= 2;
-    if (amount < 0 || (amount > 0 && !is_spatial)) return false;
-    if (is_spatial) pads.push_back(amount);
+  for (const Ints side : {Ints(*added).first(rank), Ints(*added).last(rank)}) {
+    const Sizes amounts = permute(side, axes);
+    if (amounts.slice(0, 2) != Sizes{0, 0} || *std::min_element(side.begin(), side.end()) < 0)
+      return false;
+    pads.insert(pads.end(), amounts.begin() + 2, amounts.end());
   }
-  const Ints own = conv.ints("pads");
+  const Ints own = conv.text("auto_pad") == "VALID" ? Ints() : conv.ints("pads");
   if (!own.empty() && own.size() != pads.size()) return false;
   for (size_t i = 0; i < own.size(); ++i) pads[i] = (Dim(pads[i]) + own[i]).value();
 
   NodeSpec spec = rewriter.spec_of(conv);
   spec.inputs[0] = pad.input(0);
-  spec.attributes.set({"pads", Ints(pads)});
+  spec.attributes.erase("auto_pad").set({"pads", Ints(pads)});
   spec.origin = {};
   Rewriter::replace(conv, rewriter.add(spec).output());
   return true;
@@ -192,6 +195,14 @@ bool pool_globally(Rewriter& rewriter, Node node) {
   return true;
 }
 
+bool has_channels_last(Graph model) {
+  for (const Graph graph : model.with_subgraphs())
+    for (const Node node : graph.nodes())
+      if (node.fault().empty() && node.has("data_format") && node.text("data_format") == "NHWC")
+        return true;
+  return false;
+}
+
 void simplify(const PassRun& run) {
   std::vector<Rule> rules{{"Identity", bypass},
                           bypass_if("Cast", keeps_dtype),
@@ -204,8 +215,9 @@ void simplify(const PassRun& run) {
                           drop_neutral("Add", 0),
                           drop_neutral("Sub", 0),
                           {"Pow", square},
-                          {"Conv", absorb_pad, "Pad into Conv"},
-                          {"ReduceMean", pool_globally}};
+                          {"Conv", absorb_pad, "Pad into Conv"}};
+  // The pool would declare its input NCHW, when axes 2 and 3 may be the width and the channels.
+  if (!has_channels_last(run.graph())) rules.push_back({"ReduceMean", pool_globally});
   // These may drop an operand that is no constant.
   if (!has_dead_values(run.graph())) {
     rules.insert(rules.end(), {bypass_if("Dropout", drops_nothing),

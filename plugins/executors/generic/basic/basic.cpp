@@ -11,4 +11,5 @@ void graft::generic::add_basic_kernels(KernelTable& table) {
   basic::add_generating_kernels(table);
   basic::add_reduction_kernels(table);
   basic::add_axis_scan_kernels(table);
+  basic::add_list_kernels(table);
 }

@@ -15,6 +15,7 @@ void add_indexing_kernels(KernelTable& table);
 void add_generating_kernels(KernelTable& table);
 void add_reduction_kernels(KernelTable& table);
 void add_axis_scan_kernels(KernelTable& table);
+void add_list_kernels(KernelTable& table);
 
 // A kernel whose `prepare` is spared the case that all outputs are empty.
 template <class Prepare>

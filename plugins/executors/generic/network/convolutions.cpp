@@ -1,8 +1,8 @@
 // Convolutions as matrix products. A column holds one window of all the channels of a group.
 #include "network/matrix.h"
 #include "network/network.h"
+#include "network/reordered.h"
 #include "network/taps.h"
-#include "network/widened.h"
 
 namespace graft::generic::network {
 namespace {
@@ -98,10 +98,11 @@ void convolve_transposed(const Window& window, int64_t groups, const Operands& c
 }
 
 Kernel compile_convolution(Node node) {
-  return float_kernel([window = Window(node), groups = node.integer("group"),
-                       is_transposed = node.is("ConvTranspose")]<class T>(T, const Operands& call) {
-    (is_transposed ? convolve_transposed<T> : convolve<T>)(window, groups, call);
-  });
+  return image_kernel(
+      node, [window = Window(node), groups = node.integer("group"),
+             is_transposed = node.is("ConvTranspose")]<class T>(T, const Operands& call) {
+        (is_transposed ? convolve_transposed<T> : convolve<T>)(window, groups, call);
+      });
 }
 
 }  // namespace

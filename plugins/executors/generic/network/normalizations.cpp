@@ -3,7 +3,7 @@
 
 #include "network/broadcast.h"
 #include "network/network.h"
-#include "network/widened.h"
+#include "network/reordered.h"
 
 namespace graft::generic::network {
 namespace {
@@ -62,11 +62,22 @@ void store_if_wanted(Tensor output, int64_t index, double value) {
   if (output) output.data<T>()[index] = static_cast<T>(value);
 }
 
+Kernel compile_bias_add(Node node) {
+  return ring_kernel([axis = AxisOrder(node).channel_axis()]<class T>(T, const Operands& call) {
+    const AxisSplit split(call.input(0), axis);
+    const T* x = call.input(0).data<T>();
+    T* y = call.output().data<T>();
+    for (int64_t image = 0; image < split.outer; ++image)
+      for (const T bias : call.input(1).span<const T>())
+        for (int64_t i = 0; i < split.inner; ++i) *y++ = *x++ + bias;
+  });
+}
+
 Kernel compile_batch_normalization(Node node) {
   const double epsilon = node.real("epsilon");
   const double momentum = node.real("momentum");
   const bool is_training = node.flag("training_mode");
-  return float_kernel([=]<class T>(T, const Operands& call) {
+  return image_kernel(node, [=]<class T>(T, const Operands& call) {
     const AxisSplit split(call.input(0), 1);
     for (int64_t channel = 0; channel < split.size; ++channel) {
       const Moments stored{call.input(3).data<T>()[channel], call.input(4).data<T>()[channel]};
@@ -151,6 +162,7 @@ bool has_only_floats(Node node) {
 }  // namespace
 
 void add_normalizations(KernelTable& table) {
+  table["BiasAdd"] = {compile_bias_add, takes_reals};
   table["BatchNormalization"] = {compile_batch_normalization, has_only_floats};
   table["InstanceNormalization"] = {compile_group_normalization, has_only_floats};
   table["GroupNormalization"] = {compile_group_normalization, has_only_floats};

@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "network/network.h"
+#include "network/reordered.h"
 #include "network/taps.h"
-#include "network/widened.h"
 
 namespace graft::generic::network {
 namespace {
@@ -46,7 +46,7 @@ int64_t to_column_major(int64_t offset, const Sizes& plane) {
 
 Kernel compile_max_pool(Node node) {
   const bool is_column_major = AttributeSource(node).is_set("storage_order");
-  return float_kernel([=, pooling = Pooling(node)]<class T>(T, const Operands& call) {
+  return image_kernel(node, [=, pooling = Pooling(node)]<class T>(T, const Operands& call) {
     const T* x = call.input(0).data<T>();
     T* y = call.output().data<T>();
     const Tensor indices = call.output(1);
@@ -70,7 +70,7 @@ Kernel compile_max_pool(Node node) {
 Kernel compile_average_pool(Node node) {
   const int64_t least_counted =
       AttributeSource(node).is_set("count_include_pad") ? WindowTile::in_padding : 0;
-  return float_kernel([=, pooling = Pooling(node)]<class T>(T, const Operands& call) {
+  return image_kernel(node, [=, pooling = Pooling(node)]<class T>(T, const Operands& call) {
     const T* x = call.input(0).data<T>();
     T* y = call.output().data<T>();
     pooling.for_each_window(call, [&](int64_t plane, Ints window, int64_t output) {

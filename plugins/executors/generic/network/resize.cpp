@@ -102,8 +102,70 @@ Kernel compile_resize(Node node) {
 
 bool supports_resize(Node node) { return takes_reals(node) || node.text("mode") == "nearest"; }
 
+// Where sample `index` of `count` along one side of a box falls among the image's `size` pixels.
+// The arithmetic is TensorFlow's, in float, because its rounding decides what lies inside.
+struct CropSample {
+  CropSample(float from, float to, int64_t index, int64_t count, int64_t size, bool is_nearest) {
+    const auto last = static_cast<float>(size - 1);
+    const float step = count > 1 ? (to - from) * last / static_cast<float>(count - 1) : 0;
+    const float place =
+        count > 1 ? from * last + static_cast<float>(index) * step : (from + to) * last / 2;
+    is_inside = place >= 0 && place <= last;
+    if (!is_inside) return;
+    const auto pixel = [&](float whole) { return std::min(static_cast<int64_t>(whole), size - 1); };
+    low = pixel(is_nearest ? std::round(place) : std::floor(place));
+    high = is_nearest ? low : pixel(std::ceil(place));
+    fraction = place - std::floor(place);
+  }
+
+  float blend(float at_low, float at_high) const {
+    return low == high ? at_low : at_low + (at_high - at_low) * fraction;
+  }
+
+  bool is_inside;
+  int64_t low = 0;
+  int64_t high = 0;
+  float fraction = 0;
+};
+
+void crop_and_resize(const Operands& call, Tensor owners, bool is_nearest, float outside) {
+  const Sizes x = call.input(0).shape();
+  const Sizes crops = call.output().shape();
+  const int64_t channels = x[3];
+  auto* y = call.output().data<float>();
+  for (int64_t crop = 0; crop < crops[0]; ++crop) {
+    const auto owner = owners.at<int64_t>(crop);
+    require(owner >= 0 && owner < x[0], "box ", crop, " names image ", owner, " of ", x[0]);
+    const float* box = call.input(1).data<float>() + crop * 4;
+    const float* image = call.input(0).data<float>() + owner * x[1] * x[2] * channels;
+    for (int64_t i = 0; i < crops[1] * crops[2]; ++i) {
+      const CropSample row(box[0], box[2], i / crops[2], crops[1], x[1], is_nearest);
+      const CropSample column(box[1], box[3], i % crops[2], crops[2], x[2], is_nearest);
+      const auto along_row = [&](int64_t line, int64_t channel) {
+        const float* pixels = image + line * x[2] * channels + channel;
+        return column.blend(pixels[column.low * channels], pixels[column.high * channels]);
+      };
+      const bool is_inside = row.is_inside && column.is_inside;
+      for (int64_t c = 0; c < channels; ++c)
+        *y++ = is_inside ? row.blend(along_row(row.low, c), along_row(row.high, c)) : outside;
+    }
+  }
+}
+
+Kernel compile_crop_and_resize(Node node) {
+  const bool is_nearest = node.text("method") == "nearest";
+  return Kernel::of([is_nearest, outside = node.real("extrapolation_value")](const Call& call) {
+    run_as<float>(call, [&](float, const Operands& floats) {
+      crop_and_resize(floats, call.input(2), is_nearest, outside);
+    });
+  });
+}
+
 }  // namespace
 
-void add_resize(KernelTable& table) { table["Resize"] = {compile_resize, supports_resize}; }
+void add_resize(KernelTable& table) {
+  table["CropAndResize"] = {compile_crop_and_resize, takes_reals};
+  table["Resize"] = {compile_resize, supports_resize};
+}
 
 }  // namespace graft::generic::network

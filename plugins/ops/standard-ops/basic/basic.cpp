@@ -9,4 +9,5 @@ void graft::ops::add_basic_ops(std::vector<Op>& ops) {
   add_indexing_ops(ops);
   add_generating_ops(ops);
   add_reduction_ops(ops);
+  add_list_ops(ops);
 }

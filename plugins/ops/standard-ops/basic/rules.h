@@ -12,6 +12,7 @@ void add_movement_ops(std::vector<Op>& ops);
 void add_indexing_ops(std::vector<Op>& ops);
 void add_generating_ops(std::vector<Op>& ops);
 void add_reduction_ops(std::vector<Op>& ops);
+void add_list_ops(std::vector<Op>& ops);
 
 namespace basic {
 

@@ -1,5 +1,6 @@
 #include "network/network.h"
 
+#include "common/axis_order.h"
 #include "families.h"
 
 namespace graft::ops {
@@ -38,18 +39,12 @@ Shape shape_or_unknown(const Type& type, size_t rank) {
   return type.has_rank() ? type.shape() : Shape::filled(rank, Dim::unknown());
 }
 
-void anchor_spatial(Node node, const FormatRule& rule, Port port, const std::string& leading) {
-  constexpr std::string_view spatial = "DHW";
-  const Value value = port.on(node);
-  for (size_t axes = 1; value && axes <= spatial.size(); ++axes) {
-    if (value.type().has_rank(leading.size() + axes))
-      rule.anchor(port, cat(leading, spatial.substr(spatial.size() - axes)));
+void anchor_images(Node node, const FormatRule& rule) {
+  for (const Port port : {Port::input(0), Port::output(0)}) {
+    const Type type = port.on(node).type();
+    const std::string format = type.has_rank() ? AxisOrder(node).image_format(type.rank()) : "";
+    if (!format.empty()) rule.anchor(port, format);
   }
-}
-
-void anchor_channels_first(Node node, const FormatRule& rule) {
-  anchor_spatial(node, rule, Port::input(0), "NC");
-  anchor_spatial(node, rule, Port::output(0), "NC");
 }
 
 }  // namespace network
@@ -83,7 +78,7 @@ void add_network_ops(std::vector<Op>& ops) {
   add_window_ops(ops);
   add_matrix_ops(ops);
   add_normalization_ops(ops);
-  add_resize_op(ops);
+  add_resize_ops(ops);
   add_recurrent_ops(ops);
   add_selection_ops(ops);
   ops.push_back(convert_layout());

@@ -8,7 +8,7 @@ namespace graft::ops {
 void add_window_ops(std::vector<Op>& ops);
 void add_matrix_ops(std::vector<Op>& ops);
 void add_normalization_ops(std::vector<Op>& ops);
-void add_resize_op(std::vector<Op>& ops);
+void add_resize_ops(std::vector<Op>& ops);
 void add_recurrent_ops(std::vector<Op>& ops);
 void add_selection_ops(std::vector<Op>& ops);
 
@@ -25,10 +25,8 @@ void expect_broadcasts_to(const Inference& op, size_t input, const char* name, c
 // The type's shape, or else `rank` unknown dimensions.
 Shape shape_or_unknown(const Type& type, size_t rank);
 
-// Anchors a port of rank 3 to 5: `leading` ("NC", "OI") and then "W", "HW" or "DHW".
-void anchor_spatial(Node node, const FormatRule& rule, Port port, const std::string& leading);
-// The format rule of an op whose input 0 and output 0 are NCHW, or its like of another rank.
-void anchor_channels_first(Node node, const FormatRule& rule);
+// The format rule of an op whose input 0 and output 0 are images, in its "data_format" or NCHW.
+void anchor_images(Node node, const FormatRule& rule);
 
 }  // namespace network
 }  // namespace graft::ops

@@ -1,4 +1,5 @@
 // Normalisations, Softmax among them. Output 0 has the shape of input 0.
+#include "common/axis_order.h"
 #include "common/formats.h"
 #include "network/network.h"
 
@@ -9,11 +10,18 @@ using namespace network;
 
 constexpr float default_epsilon = 1e-5F;
 
+Dim channels_of(const Inference& op) { return op.input(0).dim(AxisOrder(op).channel_axis()); }
+
+void infer_bias_add(const Inference& op) {
+  expect_operand(op, 1, "bias", {channels_of(op)});
+  op.set_output(0, op.input(0).without_contents());
+}
+
 // Inputs 1 and 2 have one number for each channel.
 void infer_per_channel(const Inference& op) {
   const Type x = op.input(0);
-  expect_shape(op, 1, "scale", {x.dim(1)});
-  expect_shape(op, 2, "B", {x.dim(1)});
+  expect_shape(op, 1, "scale", {channels_of(op)});
+  expect_shape(op, 2, "B", {channels_of(op)});
   op.set_output(0, x.without_contents());
 }
 
@@ -21,7 +29,8 @@ void infer_batch_normalization(const Inference& op) {
   require(op.output_count() == 1 || op.flag("training_mode"),
           "the running statistics are outputs only in training mode");
   infer_per_channel(op);
-  const Shape channels{op.input(0).dim(1)};
+  require(!op.input(0).has_rank(1), "the input has no axis of channels");
+  const Shape channels{channels_of(op)};
   expect_shape(op, 3, "input_mean", channels);
   expect_shape(op, 4, "input_var", channels);
   op.set_output(1, op.input(3).without_contents());
@@ -80,27 +89,33 @@ void add_normalization_ops(std::vector<Op>& ops) {
   const Attribute epsilon{"epsilon", default_epsilon};
   const Attribute stash_type{"stash_type", DType::f32};
   const Attribute last_axis{"axis", -1};
+  const Attribute data_format{"data_format", "NCHW"};
 
+  ops.push_back({.name = "BiasAdd",
+                 .inputs = {2},
+                 .attributes = {data_format},
+                 .infer = infer_bias_add,
+                 .formats = anchor_images});
   ops.push_back({.name = "BatchNormalization",
                  .inputs = {5},
                  .outputs = {1, 3},
-                 .attributes = {epsilon, {"momentum", 0.9F}, {"training_mode", 0}},
+                 .attributes = {data_format, epsilon, {"momentum", 0.9F}, {"training_mode", 0}},
                  .infer = infer_batch_normalization,
-                 .formats = anchor_channels_first});
+                 .formats = anchor_images});
   ops.push_back({.name = "InstanceNormalization",
                  .inputs = {3},
                  .attributes = {epsilon},
                  .infer = infer_per_channel,
-                 .formats = anchor_channels_first});
+                 .formats = anchor_images});
   ops.push_back({.name = "GroupNormalization",
                  .inputs = {3},
                  .attributes = {epsilon, stash_type, {"num_groups"}},
                  .infer = infer_group_normalization,
-                 .formats = anchor_channels_first});
+                 .formats = anchor_images});
   ops.push_back({.name = "LRN",
                  .attributes = {{"alpha", 1e-4F}, {"beta", 0.75F}, {"bias", 1.0F}, {"size"}},
                  .infer = infer_lrn,
-                 .formats = anchor_channels_first});
+                 .formats = anchor_images});
   ops.push_back({.name = "LayerNormalization",
                  .inputs = {2, 3},
                  .outputs = {1, 3},

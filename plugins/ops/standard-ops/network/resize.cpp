@@ -1,5 +1,6 @@
 #include "common/resize.h"
 
+#include "basic/rules.h"
 #include "common/formats.h"
 #include "network/network.h"
 
@@ -34,9 +35,36 @@ void infer_resize(const Inference& op) {
   op.set_output(0, x.with_shape(resized_shape(op, resize, x.shape())));
 }
 
+void infer_crop_and_resize(const Inference& op) {
+  using namespace network;
+  basic::require_choice(op, "method", {"bilinear", "nearest"});
+  const Dim any = Dim::unknown();
+  const Dim count = op.input(1).dim(0);
+  expect_shape(op, 0, "image", {any, any, any, any});
+  expect_dtype(op, 1, "boxes", DType::f32);
+  expect_shape(op, 1, "boxes", {any, 4});
+  expect_shape(op, 2, "box_indices", {count});
+  expect_shape(op, 3, "crop_size", {2});
+  basic::input_of(op, 2, basic::indices);
+  const Shape crop = basic::listed_shape(op, 3).value_or(Shape{any, any});
+  op.set_output(0, Type(DType::f32, {count, crop[0], crop[1], op.input(0).dim(3)}));
+}
+
+void anchor_crops(Node /*node*/, const FormatRule& rule) {
+  rule.anchor(Port::input(0), "NHWC");
+  rule.anchor(Port::output(0), "NHWC");
+}
+
 }  // namespace
 
-void add_resize_op(std::vector<Op>& ops) {
+void add_resize_ops(std::vector<Op>& ops) {
+  ops.push_back({.name = "CropAndResize",
+                 .inputs = {4},
+                 .attributes = {{"extrapolation_value", 0.0F}, {"method", "bilinear"}},
+                 .traits = GRAFT_TRAIT_PURE | GRAFT_TRAIT_GROWS,
+                 .value_inputs = {3},
+                 .infer = infer_crop_and_resize,
+                 .formats = anchor_crops});
   ops.push_back({.name = "Resize",
                  .inputs = {1, 4},
                  .attributes = {{"antialias", 0},

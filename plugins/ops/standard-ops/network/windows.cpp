@@ -1,4 +1,5 @@
 // Convolutions and pools.
+#include "common/axis_order.h"
 #include "common/window.h"
 #include "network/network.h"
 
@@ -7,10 +8,25 @@ namespace {
 
 using namespace network;
 
-Shape image_shape(const Type& type, size_t rank) {
+Shape spatial_operand(const Type& type, size_t rank) {
   const Shape shape = shape_or_unknown(type, rank);
-  require(shape.size() >= 3, "shape ", shape, " needs two leading axes and a spatial one");
+  require(shape.size() >= 3, "shape ", shape, " needs a spatial axis and two others");
   return shape;
+}
+
+// The rules work in ONNX's order, whatever the op's own.
+Shape image_shape(const Inference& op, size_t rank) {
+  const Shape shape = spatial_operand(op.input(0), rank);
+  return permute(shape, AxisOrder(op).image_axes(shape.size()));
+}
+
+Shape filter_shape(const Inference& op, size_t rank) {
+  const Shape shape = spatial_operand(op.input(1), rank);
+  return permute(shape, AxisOrder(op).filter_axes(shape.size()));
+}
+
+void set_image(const Inference& op, const Shape& shape) {
+  op.set_output(0, op.input(0).with_shape(AxisOrder(op).image_shape(shape)));
 }
 
 Shape with_leading(Dim batch, Dim channels, const Shape& spatial) {
@@ -30,8 +46,8 @@ void infer_convolution(const Inference& op, bool is_transposed) {
   if (!input.has_rank() && !weights.has_rank()) return op.set_output(0, Type(input.dtype()));
 
   const size_t rank = weights.has_rank() ? weights.rank() : input.rank();
-  const Shape x = image_shape(input, rank);
-  const Shape w = image_shape(weights, rank);
+  const Shape x = image_shape(op, rank);
+  const Shape w = filter_shape(op, rank);
   require(!w[0].is_static() || w[0].value() % group == 0, "weights of shape ", w,
           " do not split into ", group, " groups");
   const Dim inputs = is_transposed ? w[0] : w[1] * group;
@@ -41,7 +57,7 @@ void infer_convolution(const Inference& op, bool is_transposed) {
 
   const Shape spatial = is_transposed ? window.transposed_output_shape(x.slice(2), w.slice(2))
                                       : window.output_shape(x.slice(2), w.slice(2));
-  op.set_output(0, input.with_shape(with_leading(x[0], outputs, spatial)));
+  set_image(op, with_leading(x[0], outputs, spatial));
 }
 
 void infer_pool(const Inference& op) {
@@ -49,9 +65,11 @@ void infer_pool(const Inference& op) {
   const Shape kernel = Ints(window.kernel_shape());
   require(!kernel.empty(), "attribute \"kernel_shape\" is missing");
   require(!op.has("p") || op.integer("p") > 0, "attribute \"p\" must be at least 1");
-  const Shape x = image_shape(op.input(0), kernel.size() + 2);
+  require(op.output_count() == 1 || !AxisOrder(op).channels_last(),
+          "the output \"Indices\" needs the data_format NCHW");
+  const Shape x = image_shape(op, kernel.size() + 2);
   const Shape y = with_leading(x[0], x[1], window.output_shape(x.slice(2), kernel));
-  op.set_output(0, op.input(0).with_shape(y));
+  set_image(op, y);
   op.set_output(1, Type(DType::i64, y));
 }
 
@@ -68,15 +86,23 @@ Attributes window_attributes(Attributes own) {
   return own;
 }
 
-Op convolution(const char* name, bool is_transposed, const Attributes& attributes) {
+void anchor_filter(Node node, const FormatRule& rule, std::string_view roles) {
+  const Type type = node.input(1).type();
+  const std::string format =
+      type.has_rank() ? AxisOrder(node).filter_format(type.rank(), roles) : "";
+  if (!format.empty()) rule.anchor(Port::input(1), format);
+}
+
+Op convolution(const char* name, bool is_transposed, Attributes attributes) {
+  attributes.set({"data_format", "NCHW"}).set({"filter_format", "OIHW"});
   return {.name = name,
           .inputs = {2, 3},
           .attributes = window_attributes(attributes),
           .infer = [=](const Inference& op) { infer_convolution(op, is_transposed); },
           .formats =
               [=](Node node, const FormatRule& rule) {
-                anchor_channels_first(node, rule);
-                anchor_spatial(node, rule, Port::input(1), is_transposed ? "IO" : "OI");
+                anchor_images(node, rule);
+                anchor_filter(node, rule, is_transposed ? "IO" : "OI");
               }};
 }
 
@@ -85,7 +111,7 @@ Op pool(const char* name, Arity outputs, Attributes attributes) {
           .outputs = outputs,
           .attributes = window_attributes(attributes.set({"ceil_mode", 0})),
           .infer = infer_pool,
-          .formats = anchor_channels_first};
+          .formats = anchor_images};
 }
 
 }  // namespace
@@ -94,11 +120,11 @@ void add_window_ops(std::vector<Op>& ops) {
   ops.push_back(convolution("Conv", false, {{"group", 1}}));
   ops.push_back(
       convolution("ConvTranspose", true, {{"group", 1}, {"output_padding"}, {"output_shape"}}));
-  ops.push_back(pool("MaxPool", {1, 2}, {{"storage_order", 0}}));
-  ops.push_back(pool("AveragePool", {1}, {{"count_include_pad", 0}}));
+  ops.push_back(pool("MaxPool", {1, 2}, {{"data_format", "NCHW"}, {"storage_order", 0}}));
+  ops.push_back(pool("AveragePool", {1}, {{"data_format", "NCHW"}, {"count_include_pad", 0}}));
   ops.push_back(pool("LpPool", {1}, {{"p", 2}}));
   for (const char* name : {"GlobalAveragePool", "GlobalMaxPool"})
-    ops.push_back({.name = name, .infer = infer_global_pool, .formats = anchor_channels_first});
+    ops.push_back({.name = name, .infer = infer_global_pool, .formats = anchor_images});
 }
 
 }  // namespace graft::ops

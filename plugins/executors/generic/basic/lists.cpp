@@ -1,0 +1,213 @@
+// Lists. An item's bytes are copied once, into memory that lasts the run, and never change; a new
+// list copies only the descriptions of the items that it keeps.
+#include <limits>
+
+#include "basic/basic.h"
+#include "common/axes.h"
+#include "common/strided.h"
+
+namespace graft::generic::basic {
+namespace {
+
+using Items = std::span<GraftTensor>;
+
+Items items_of(Tensor list) {
+  return {list.data<GraftTensor>(), static_cast<size_t>(list.count())};
+}
+
+// An item that was never set is an empty tensor at this address.
+constexpr std::byte unset_mark{};
+
+GraftTensor unset_item(Tensor list) {
+  return describe_tensor(inner_of(list.dtype()), {0}, &unset_mark);
+}
+bool is_set(const GraftTensor& item) { return item.data != &unset_mark; }
+
+GraftTensor& item_at(Tensor list, int64_t index) {
+  require(index >= 0 && index < list.count(), "index ", index, " is outside a list of ",
+          list.count(), " items");
+  return items_of(list)[index];
+}
+
+// The tensor in memory that lasts the run; zeros if it has no data.
+GraftTensor lasting(const Call& call, GraftTensor tensor) {
+  require(tensor.count <= std::numeric_limits<int64_t>::max() / 16, "an item is too large");
+  const Tensor source(&tensor);
+  auto* memory = static_cast<std::byte*>(call.allocate_for_run(source.byte_size()));
+  if (source.data()) {
+    copy_bytes(memory, source.data(), source.byte_size());
+  } else {
+    std::fill_n(memory, source.byte_size(), std::byte{});
+  }
+  tensor.data = memory;
+  return tensor;
+}
+
+// Calls `store(i, item)` for each slice of `x` along its first axis.
+template <class Store>
+void unstack(const Call& call, Tensor x, const Store& store) {
+  GraftTensor item = describe_tensor(x.dtype(), x.shape().slice(1), lasting(call, *x.raw()).data);
+  for (int64_t i = 0; i < x.dim(0); ++i) {
+    store(i, item);
+    item.data = Tensor(&item).data() + Tensor(&item).byte_size();
+  }
+}
+
+// An optional input that says what it knows of the items' shape.
+class ElementShape {
+ public:
+  explicit ElementShape(Tensor input) {
+    if (input && input.rank() > 0) sizes_ = listed_integers(input);
+  }
+
+  std::optional<Sizes> if_known() const {
+    const auto is_unknown = [](int64_t size) { return size < 0; };
+    return sizes_ && std::none_of(sizes_->begin(), sizes_->end(), is_unknown) ? sizes_
+                                                                              : std::nullopt;
+  }
+
+  // With zero for what is unknown.
+  Sizes of_no_items() const {
+    Sizes sizes = sizes_.value_or(Sizes());
+    for (int64_t& size : sizes) size = std::max<int64_t>(size, 0);
+    return sizes;
+  }
+
+  // The shape in which `item` of `list` is read. If unset, it may borrow that of another item.
+  Sizes of(const GraftTensor& item, Tensor list) const {
+    if (is_set(item)) return checked(Tensor(&item).shape());
+    if (const auto known = if_known()) return *known;
+    const Items items = items_of(list);
+    const auto other = std::find_if(items.begin(), items.end(), is_set);
+    require(other != items.end(), "an item that was never set is read, and its shape is unknown");
+    return checked(Tensor(&*other).shape());
+  }
+
+ private:
+  Sizes checked(const Sizes& shape) const {
+    const auto allows = [](int64_t stated, int64_t size) { return stated < 0 || stated == size; };
+    if (sizes_ && !std::equal(sizes_->begin(), sizes_->end(), shape.begin(), shape.end(), allows))
+      fail("an item has shape ", shape, "; the element shape is ", *sizes_);
+    return shape;
+  }
+
+  std::optional<Sizes> sizes_;
+};
+
+// Writes the item's bytes, or zeros if it is unset.
+void read_item(const GraftTensor& item, const Sizes& shape, std::byte* to, size_t bytes) {
+  if (!is_set(item)) return void(std::fill_n(to, bytes, std::byte{}));
+  require(Tensor(&item).shape() == shape, "items of shapes ", shape, " and ", Tensor(&item).dims(),
+          " do not stack");
+  copy_bytes(to, Tensor(&item).data(), bytes);
+}
+
+// The output becomes the list in input 0, with unset items added up to `length`.
+Tensor copy_list(const Call& call, int64_t length) {
+  const Items kept = items_of(call.input(0));
+  const Tensor list = call.allocate_output(0, {std::max(length, std::ssize(kept))});
+  const Items items = items_of(list);
+  std::fill(std::copy(kept.begin(), kept.end(), items.begin()), items.end(), unset_item(list));
+  return list;
+}
+
+int64_t length_to_hold(int64_t index) {
+  require(index >= 0, "index ", index, " is negative");
+  return (Dim(index) + 1).value();
+}
+
+// The output becomes the `count` items that `pick(i)` gives, along a new first axis.
+template <class Pick>
+void stack_items(const Call& call, const ElementShape& stated, int64_t count, const Pick& pick) {
+  const Sizes item_shape = count > 0 ? stated.of(pick(0), call.input(0)) : stated.of_no_items();
+  Sizes shape{count};
+  shape.append(item_shape);
+  const Tensor y = call.allocate_output(0, shape);
+  const size_t bytes = count > 0 ? y.byte_size() / count : 0;
+  for (int64_t i = 0; i < count; ++i) read_item(pick(i), item_shape, y.data() + i * bytes, bytes);
+}
+
+void reserve(const Call& call) {
+  const Tensor list = call.output();
+  GraftTensor item = unset_item(list);
+  if (const auto shape = ElementShape(call.input(1)).if_known())
+    item = lasting(call, describe_tensor(DType{item.dtype}, *shape, nullptr));
+  std::fill_n(items_of(list).begin(), list.count(), item);
+}
+
+void from_tensor(const Call& call) {
+  unstack(call, call.input(0),
+          [&](int64_t i, const GraftTensor& item) { item_at(call.output(), i) = item; });
+}
+
+Kernel compile_set(Node node) {
+  return Kernel::of([grows = node.flag("grows")](const Call& call) {
+    const auto index = call.input(1).item<int64_t>();
+    const Tensor list = copy_list(call, grows ? length_to_hold(index) : 0);
+    item_at(list, index) = lasting(call, *call.input(2).raw());
+  });
+}
+
+void scatter(const Call& call) {
+  const auto indices = call.input(1).to_vector<int64_t>();
+  require(std::ssize(indices) == call.input(2).dim(0), "there are ", indices.size(),
+          " indices for ", call.input(2).dim(0), " items");
+  int64_t length = 0;
+  for (const int64_t index : indices) length = std::max(length, length_to_hold(index));
+  const Tensor list = copy_list(call, length);
+  unstack(call, call.input(2),
+          [&](int64_t i, const GraftTensor& item) { item_at(list, indices[i]) = item; });
+}
+
+void prepare_push(const Preparation& op) {
+  op.may_extend(0, 0);
+  op.run([](const Call& call) {
+    const Tensor before = call.input(0);
+    if (before.data() != call.output().data())
+      copy_bytes(call.output().data(), before.data(), before.byte_size());
+    items_of(call.output()).back() = lasting(call, *call.input(1).raw());
+  });
+}
+
+void get(const Call& call) {
+  const GraftTensor& item = item_at(call.input(0), call.input(1).item<int64_t>());
+  const Sizes shape = ElementShape(call.input(2)).of(item, call.input(0));
+  const Tensor y = call.allocate_output(0, shape);
+  read_item(item, shape, y.data(), y.byte_size());
+}
+
+void stack(const Call& call) {
+  const Tensor list = call.input(0);
+  stack_items(call, ElementShape(call.input(1)), list.count(),
+              [&](int64_t i) { return item_at(list, i); });
+}
+
+void gather(const Call& call) {
+  const Tensor indices = call.input(1);
+  stack_items(call, ElementShape(call.input(2)), indices.count(),
+              [&](int64_t i) { return item_at(call.input(0), indices.at<int64_t>(i)); });
+}
+
+void length(const Call& call) {
+  *call.output().data<int32_t>() = static_cast<int32_t>(call.input(0).count());
+}
+
+KernelEntry unprepared(void (*body)(const Call&)) {
+  return {[body](Node) { return Kernel::of(body); }};
+}
+
+}  // namespace
+
+void add_list_kernels(KernelTable& table) {
+  table["ListReserve"] = unprepared(reserve);
+  table["ListFromTensor"] = unprepared(from_tensor);
+  table["ListSet"] = {compile_set};
+  table["ListScatter"] = unprepared(scatter);
+  table["ListPush"] = entry_for(prepare_push);
+  table["ListGet"] = unprepared(get);
+  table["ListStack"] = unprepared(stack);
+  table["ListGather"] = unprepared(gather);
+  table["ListLength"] = unprepared(length);
+}
+
+}  // namespace graft::generic::basic

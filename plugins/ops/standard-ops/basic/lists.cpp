@@ -1,0 +1,112 @@
+// TensorFlow's TensorList and TensorArray. A list is a sequence: its shape is [length], and its
+// type says nothing of its items' shapes.
+#include "basic/rules.h"
+
+namespace graft::ops {
+namespace {
+
+using namespace basic;
+
+constexpr uint32_t computed = GRAFT_TRAIT_PURE | GRAFT_TRAIT_COMPUTED;
+
+const Accepted lists{[](DType dtype) { return outer_of(dtype) == DType::sequence; }, "a list"};
+
+Type list_of(DType item, Dim length) {
+  return {item == DType::undefined ? item : nest(DType::sequence, item), {length}};
+}
+
+// The rest is about the list in input 0.
+DType item_dtype(const Inference& op) { return inner_of(input_of(op, 0, lists).dtype()); }
+Dim length_of(const Inference& op) { return input_of(op, 0, lists).count(); }
+
+// The list, once it has taken items from an input.
+void set_extended_list(const Inference& op, size_t items, Dim length) {
+  const DType dtype = common_dtype(item_dtype(op), input_of(op, items, tensors).dtype());
+  op.set_output(0, list_of(dtype, length));
+}
+
+// What an optional element_shape promises. A scalar, or a size of -1, promises nothing.
+std::optional<Shape> element_shape(const Inference& op, size_t input) {
+  if (!op.has_input(input) || input_of(op, input, indices).has_rank(0)) return std::nullopt;
+  const auto items = listed_dims(op, input);
+  if (!items) return std::nullopt;
+  Shape shape;
+  for (const Dim size : *items) shape.push_back(size.range().first < 0 ? Dim::unknown() : size);
+  return shape;
+}
+
+void set_stacked_items(const Inference& op, Dim count, std::optional<Shape> shape) {
+  if (shape) shape->insert(0, count);
+  op.set_output(0, shape ? Type(item_dtype(op), *shape) : Type(item_dtype(op)));
+}
+
+void infer_reserve(const Inference& op) {
+  const auto size = scalar_input(op, 0, indices).elements();
+  const Dim length = size ? size->at(0) : Dim::unknown();
+  require(length.range().second >= 0, "a list cannot have length ", length);
+  element_shape(op, 1);
+  op.set_output(0, list_of(dtype_from_number(op.integer("dtype")), length));
+}
+
+void infer_from_tensor(const Inference& op) {
+  const Type x = input_of(op, 0, tensors);
+  op.set_output(0, list_of(x.dtype(), x.dim(0)));
+}
+
+void infer_set(const Inference& op) {
+  scalar_input(op, 1, indices);
+  set_extended_list(op, 2, op.flag("grows") ? Dim::unknown() : length_of(op));
+}
+
+void infer_scatter(const Inference& op) {
+  const Dim count = input_of(op, 1, indices).count();
+  require(!differ(count, op.input(2).dim(0)), "there are ", count, " indices for ",
+          op.input(2).dim(0), " items");
+  set_extended_list(op, 2, Dim::unknown());
+}
+
+void infer_push(const Inference& op) { set_extended_list(op, 1, length_of(op) + 1); }
+
+void infer_get(const Inference& op) {
+  scalar_input(op, 1, indices);
+  const auto shape = element_shape(op, 2);
+  op.set_output(0, shape ? Type(item_dtype(op), *shape) : Type(item_dtype(op)));
+}
+
+void infer_stack(const Inference& op) {
+  set_stacked_items(op, length_of(op), element_shape(op, 1));
+}
+
+void infer_gather(const Inference& op) {
+  set_stacked_items(op, input_of(op, 1, indices).count(), element_shape(op, 2));
+}
+
+void infer_length(const Inference& op) {
+  op.set_output(0, Type(DType::i32, {}).with_elements(std::array{length_of(op)}));
+}
+
+}  // namespace
+
+void add_list_ops(std::vector<Op>& ops) {
+  ops.push_back({.name = "ListReserve",
+                 .inputs = {1, 2},
+                 .attributes = {Attribute("dtype")},
+                 .traits = pure_and_grows,
+                 .value_inputs = {0},
+                 .infer = infer_reserve});
+  ops.push_back({.name = "ListFromTensor", .infer = infer_from_tensor});
+  ops.push_back({.name = "ListSet",
+                 .inputs = {3},
+                 .attributes = {{"grows", 0}},
+                 .traits = computed,
+                 .infer = infer_set});
+  ops.push_back({.name = "ListScatter", .inputs = {3}, .traits = computed, .infer = infer_scatter});
+  ops.push_back({.name = "ListPush", .inputs = {2}, .infer = infer_push});
+  ops.push_back({.name = "ListGet", .inputs = {2, 3}, .traits = computed, .infer = infer_get});
+  ops.push_back({.name = "ListStack", .inputs = {1, 2}, .traits = computed, .infer = infer_stack});
+  ops.push_back(
+      {.name = "ListGather", .inputs = {2, 3}, .traits = computed, .infer = infer_gather});
+  ops.push_back({.name = "ListLength", .infer = infer_length});
+}
+
+}  // namespace graft::ops
