@@ -18,8 +18,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-
 # The build tree has the layout of an installation, so the host finds plugins and pipelines alike.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-# An installation can be moved.
-set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 
 add_subdirectory(sdk)
 add_subdirectory(host)

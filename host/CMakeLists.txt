@@ -23,6 +23,7 @@ set_property(SOURCE loader/installation.cpp
 install(TARGETS graft_host EXPORT graft LIBRARY DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
 
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)  # So that an installation can be moved.
 add_subdirectory(tools)
 add_subdirectory(cli)
 add_subdirectory(python)
