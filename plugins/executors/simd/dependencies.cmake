@@ -1,0 +1,6 @@
+find_package(hwy REQUIRED)
+target_link_libraries(${name} PRIVATE hwy::hwy)
+# The kernels keep vectors in arrays, which scalable vectors forbid. Leaving out the targets before
+# AVX2 halves the build time; such processors get the scalar one.
+target_compile_definitions(${name} PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

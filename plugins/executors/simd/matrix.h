@@ -1,0 +1,80 @@
+// Matrix products on a packed right operand: the packing, the blocking and the sharing among threads.
+#pragma once
+
+#include "epilogue.h"
+
+namespace graft::simd {
+
+// A depth x columns matrix, cut into panels of nearly equal width. It does not own its memory.
+class PackedMatrix {
+ public:
+  static int64_t size(int64_t depth, int64_t columns) { return depth * round_up(columns, line_floats); }
+
+  PackedMatrix() = default;
+  PackedMatrix(int64_t depth, int64_t columns, float* memory);
+
+  // Fills `count` rows from `first` on. Element (k, n) is source[k * row_stride + n * column_stride].
+  void pack(const float* source, int64_t row_stride, int64_t column_stride, int64_t first,
+            int64_t count) const;
+  void pack(const float* source, int64_t row_stride, int64_t column_stride) const {
+    pack(source, row_stride, column_stride, 0, depth_);
+  }
+  float at(int64_t k, int64_t n) const;
+
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
+  std::span<const Panel> panels() const { return panels_; }
+  float* data() const { return memory_; }
+
+ private:
+  int64_t depth_ = 0, columns_ = 0;
+  float* memory_ = nullptr;
+  std::vector<Panel> panels_;
+};
+
+// The stretches of a product, in passes short enough for a panel to stay in cache.
+class Passes {
+ public:
+  explicit Passes(const std::vector<Stretch>& stretches);
+  explicit Passes(int64_t depth) : Passes(std::vector{Stretch{0, 0, depth}}) {}
+
+  const std::vector<std::vector<Stretch>>& all() const { return passes_; }
+  int64_t depth() const { return depth_; }
+
+ private:
+  std::vector<std::vector<Stretch>> passes_{1};
+  int64_t depth_ = 0;
+};
+
+// The left operand's rows, which for a convolution lie in the lines of images.
+struct LeftRows {
+  const float* data;
+  int64_t stride;
+  int64_t width = std::numeric_limits<int64_t>::max();  // Rows in a line.
+  int64_t line_stride = 0;
+  int64_t height = std::numeric_limits<int64_t>::max();  // Lines in an image.
+  int64_t image_stride = 0;
+
+  void list(int64_t first, std::span<const float*> rows) const;
+};
+
+struct Product {
+  LeftRows left;
+  int64_t rows;
+  const Passes& passes;
+  const PackedMatrix& right;
+  float* output;
+  int64_t output_stride;
+  Finish finish{};
+  bool accumulates = false;
+  // Its chain runs on each finished block. The product's corner is at `offset`, in `column`.
+  const Epilogue* epilogue = nullptr;
+  int64_t offset = 0, column = 0;
+  const float* next = nullptr;  // The weights that will be needed after these.
+
+  void run(const Call& call) const { run_part(call, 0, rows, right.panels()); }
+  void run_shared(const Call& call) const;
+  void run_part(const Call& call, int64_t row, int64_t end, std::span<const Panel> panels) const;
+};
+
+}  // namespace graft::simd

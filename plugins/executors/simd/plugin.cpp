@@ -1,0 +1,86 @@
+#include <unordered_map>
+
+#include "group.h"
+#include "vector/routines.h"
+
+namespace graft::simd {
+namespace {
+
+const Family& family_of(Node node) {
+  static const std::unordered_map<std::string_view, const Family*> families{
+      {"AveragePool", &pool},
+      {"Concat", &pieces},
+      {"Conv", &conv},
+      {"ConvTranspose", &conv_transpose},
+      {"ConvertLayout", &layout_conversion},
+      {"Gemm", &matmul},
+      {"GlobalAveragePool", &global_pool},
+      {"InstanceNormalization", &normalization},
+      {"LSTM", &lstm},
+      {"LayerNormalization", &normalization},
+      {"MatMul", &matmul},
+      {"MaxPool", &pool},
+      {"RMSNormalization", &normalization},
+      {"ReduceMean", &global_pool},
+      {"Resize", &resize},
+      {"Softmax", &softmax},
+      {"Split", &pieces},
+      {"Transpose", &transposition},
+  };
+  const auto found = families.find(node.op());
+  return found == families.end() ? elementwise : *found->second;
+}
+
+class SimdExecutor : public Executor {
+ public:
+  SimdExecutor() { log(GRAFT_LOG_INFO, "simd: running on ", current_target().name); }
+
+  // A Fused node can come from a file, so its body is checked like any group.
+  bool claims(Node node) const override {
+    const Group group(node, weights_);
+    if (group.nodes().empty() || !group.first().fault().empty() ||
+        !family_of(group.first()).claims(group.first()))
+      return false;
+    std::vector<Node> accepted{group.first()};
+    for (const Node next : std::span(group.nodes()).subspan(1)) {
+      if (!extends(accepted, next)) return false;
+      accepted.push_back(next);
+    }
+    return !node.is("Fused") || (family_of(group.first()).extends &&
+                                 node.subgraph(0).results() == accepted.back().outputs());
+  }
+
+  bool extends(const std::vector<Node>& group, Node next) const override {
+    const Family& family = family_of(group.front());
+    return family.extends && family.extends(group, next);
+  }
+
+  void choose_layouts(Node node, NodeLayouts& layouts) const override {
+    const Group group(node, weights_);
+    if (const auto choose = family_of(group.first()).choose_layouts) choose(group, layouts);
+  }
+
+  Kernel compile(Node node) const override {
+    const Group group(node, weights_);
+    Kernel kernel = family_of(group.first()).compile(group);
+    // Every kernel here copies the float32 constants that it reads.
+    for (size_t i = 0; i < std::min<size_t>(node.input_count(), 64); ++i)
+      if (is_f32_constant(node.input(i))) kernel.packed_inputs.push_back(i);
+    return kernel;
+  }
+
+ private:
+  mutable WeightPool weights_;
+};
+
+}  // namespace
+}  // namespace graft::simd
+
+GRAFT_PLUGIN(registry) {
+  registry.add(graft::ExecutorDefinition{
+      .name = "simd",
+      .summary = "Runs float32 networks with fused, threaded vector kernels on packed weights",
+      .open = [](const graft::Attributes&) { return std::make_unique<graft::simd::SimdExecutor>(); },
+      .needs = {"edges-agree", "layouts-assigned"},
+      .layouts = {"channels-last"}});
+}

@@ -1,0 +1,160 @@
+// The matrix product's register tiles.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "vector/product.cpp"
+#include <hwy/foreach_target.h>
+
+#include "vector/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace graft::simd::HWY_NAMESPACE {
+namespace {
+
+// Sums, one row of the right operand and a broadcast fill 28 of 32 registers, or 15 of 16.
+constexpr bool has_32_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+constexpr int tile_rows = has_32_registers ? 8 : 6;
+constexpr int tile_vectors = has_32_registers ? 3 : 2;
+
+// Walks the next panel while this one is in use, so that it arrives from memory in time.
+struct Lookahead {
+  const char* address;
+  int64_t step;
+};
+
+template <int Height, int Width>
+HWY_INLINE void add_products(std::array<Vec, Height * Width>& sums,
+                             const std::array<const float*, Height>& left, int64_t k,
+                             const float* right) {
+  std::array<Vec, Width> weights;
+  GRAFT_UNROLL for (int v = 0; v < Width; ++v) weights[v] = load(right + v * lanes);
+  GRAFT_UNROLL for (int r = 0; r < Height; ++r) {
+    const Vec factor = splat(left[r][k]);
+    GRAFT_UNROLL for (int v = 0; v < Width; ++v)
+      sums[r * Width + v] = hn::MulAdd(factor, weights[v], sums[r * Width + v]);
+  }
+}
+
+template <int Height, int Width>
+HWY_INLINE void add_stretch(std::array<Vec, Height * Width>& sums,
+                            const std::array<const float*, Height>& left, int64_t k, int64_t end,
+                            const float* right, Lookahead& ahead) {
+  constexpr int64_t width = Width * lanes;
+  // A small tile has too few sums to hide the latency of a multiply-add, so it keeps several sets.
+  constexpr int sets = 8 / (Height * Width);
+  if constexpr (sets > 1) {
+    std::array<std::array<Vec, Height * Width>, sets> partial;
+    GRAFT_UNROLL for (auto& set : partial) GRAFT_UNROLL for (Vec& sum : set) sum = hn::Zero(d);
+    for (; k + sets <= end; k += sets, right += sets * width) {
+      GRAFT_UNROLL for (int s = 0; s < sets; ++s)
+        add_products<Height, Width>(partial[s], left, k + s, right + s * width);
+    }
+    GRAFT_UNROLL for (auto& set : partial)
+      GRAFT_UNROLL for (int i = 0; i < Height * Width; ++i) sums[i] += set[i];
+  }
+  for (; k < end; ++k, right += width, ahead.address += ahead.step) {
+    __builtin_prefetch(ahead.address, 0, 2);
+    add_products<Height, Width>(sums, left, k, right);
+  }
+}
+
+// `count` tiles of `Height` rows each, from `row` on.
+template <int Height, int Width>
+void multiply_tiles(const ProductBlock& block, const Panel& panel, int64_t row, int64_t count,
+                    Lookahead& lookahead) {
+  static constexpr Finish nothing;
+  const Finish finish = block.finish ? *block.finish : nothing;
+  const int64_t stride = block.output_stride;
+  const int64_t last_lanes = block.columns - panel.column - (Width - 1) * lanes;
+  Lookahead ahead = lookahead;
+  for (; count > 0; --count, row += Height) {
+    const int64_t corner = row * stride + panel.column;
+    std::array<Vec, Height * Width> sums;
+    const auto each_sum = [&](const auto& body) GRAFT_INLINE_LAMBDA {
+      GRAFT_UNROLL for (int r = 0; r < Height; ++r) GRAFT_UNROLL for (int v = 0; v < Width; ++v)
+        body(sums[r * Width + v], corner + r * stride + v * lanes, v + 1 < Width ? lanes : last_lanes);
+    };
+    const auto add_from = [&](const float* source) GRAFT_INLINE_LAMBDA {
+      each_sum([&](Vec& sum, int64_t at, int64_t n) GRAFT_INLINE_LAMBDA { sum += load(source + at, n); });
+    };
+    GRAFT_UNROLL for (int v = 0; v < Width; ++v) {
+      const Vec bias = bias_of(finish, panel.column + v * lanes);
+      GRAFT_UNROLL for (int r = 0; r < Height; ++r) sums[r * Width + v] = bias;
+    }
+    std::array<const float*, Height> left;
+    GRAFT_UNROLL for (int r = 0; r < Height; ++r) left[r] = block.rows[row + r];
+    for (const Stretch& stretch : block.stretches)
+      add_stretch<Height, Width>(sums, left, stretch.offset, stretch.offset + stretch.length,
+                                 panel.data + stretch.depth * Width * lanes, ahead);
+
+    float* const output = block.output;
+    if (block.accumulates) add_from(output);
+    if (finish.residual) add_from(finish.residual);
+    activate(sums, finish);
+    each_sum([&](Vec& sum, int64_t at, int64_t n) GRAFT_INLINE_LAMBDA { store(sum, output + at, n); });
+  }
+  lookahead = ahead;
+}
+
+using TileFunction = void (*)(const ProductBlock&, const Panel&, int64_t, int64_t, Lookahead&);
+
+template <int... Index>
+constexpr auto tile_table(std::integer_sequence<int, Index...> /*indices*/) {
+  return std::array<TileFunction, sizeof...(Index)>{
+      multiply_tiles<Index / tile_vectors + 1, Index % tile_vectors + 1>...};
+}
+
+}  // namespace
+
+void multiply_block(const ProductBlock& block) {
+  static constexpr auto functions =
+      tile_table(std::make_integer_sequence<int, tile_rows * tile_vectors>());
+  // Tiles of nearly equal height, because a short last one would run below the peak.
+  const auto rows = static_cast<uint32_t>(block.row_count);
+  const uint32_t tiles = (rows + tile_rows - 1) / tile_rows;
+  const uint32_t height = rows / tiles;
+  const uint32_t taller = rows % tiles;
+  const int64_t depth = block.stretches.empty() ? 0 : block.stretches.front().depth;
+  for (const Panel& panel : block.panels) {
+    const Panel* following = &panel == &block.panels.back() ? nullptr : &panel + 1;
+    const float* next = following ? following->data + depth * following->width : block.next;
+    const auto row_bytes = static_cast<uint32_t>((following ? following : &panel)->width * sizeof(float));
+    Lookahead ahead{reinterpret_cast<const char*>(next ? next : panel.data),
+                    next ? std::min((row_bytes + tiles - 1) / tiles, 64U) : 0};
+    const TileFunction* function = &functions[(height - 1) * tile_vectors + panel.width / lanes - 1];
+    if (taller > 0) function[tile_vectors](block, panel, 0, taller, ahead);
+    function[0](block, panel, taller * (height + 1), tiles - taller, ahead);
+  }
+}
+
+void finish_rows(float* data, int64_t rows, int64_t columns, const Finish& finish) {
+  // A single column is one long row, with the same bias throughout.
+  const bool is_column = columns == 1;
+  if (is_column) std::swap(rows, columns);
+  for (int64_t offset = 0; offset < rows * columns; offset += columns) {
+    for (int64_t c = 0; c < columns; c += lanes) {
+      const Vec bias = is_column && finish.bias ? splat(*finish.bias) : bias_of(finish, c);
+      std::array sum{load(data + offset + c, columns - c) + bias};
+      finish_pixels(sum, finish, data, offset + c, 0, 1, columns - c);
+    }
+  }
+}
+
+Target current_target() { return {hwy::TargetName(HWY_TARGET), lanes, tile_rows, tile_vectors}; }
+
+}  // namespace graft::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graft::simd {
+
+HWY_EXPORT(multiply_block);
+HWY_EXPORT(finish_rows);
+HWY_EXPORT(current_target);
+
+void multiply_block(const ProductBlock& block) { HWY_DYNAMIC_DISPATCH(multiply_block)(block); }
+void finish_rows(float* data, int64_t rows, int64_t columns, const Finish& finish) {
+  HWY_DYNAMIC_DISPATCH(finish_rows)(data, rows, columns, finish);
+}
+Target current_target() { return HWY_DYNAMIC_DISPATCH(current_target)(); }
+
+}  // namespace graft::simd
+#endif

@@ -1,0 +1,159 @@
+// The inner loops. Each is compiled for every instruction set, and runs with the machine's best.
+// They work on float32, need no alignment, and touch nothing beyond their operands.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+
+namespace graft::simd {
+
+struct Target {
+  const char* name;
+  int64_t lanes;
+  int64_t tile_rows;     // Of the product's register tile.
+  int64_t tile_vectors;  // Its width.
+};
+Target current_target();
+
+// What a kernel does to its sums before they leave the registers:
+// activation(sum + bias[column] + residual) * scale + shift
+struct Finish {
+  enum class Activation : uint8_t { none, clamp, hard_swish };
+
+  const float* bias = nullptr;      // Padded to whole vectors.
+  const float* residual = nullptr;  // Laid out like the output.
+  Activation activation = Activation::none;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+  bool is_scaled = false;
+  float scale = 1;
+  float shift = 0;
+
+  // For the part of the output that starts `offset` elements on, in `column`.
+  Finish at(int64_t offset, int64_t column) const {
+    Finish moved = *this;
+    if (bias) moved.bias += column;
+    if (residual) moved.residual += offset;
+    return moved;
+  }
+};
+void finish_rows(float* data, int64_t rows, int64_t columns, const Finish& finish);
+
+// ---- Matrix products ----
+
+// Columns of the right operand, stored row after row; `width` is a whole number of vectors.
+struct Panel {
+  const float* data;
+  int64_t column;
+  int64_t width;
+};
+
+// `length` elements of a left row, from `offset` on, meet the right operand's rows from `depth` on.
+// A convolution has one for each tap, or each row of taps.
+struct Stretch {
+  int64_t offset;
+  int64_t depth;
+  int64_t length;
+};
+
+struct ProductBlock {
+  const float* const* rows;  // Of the left operand.
+  int64_t row_count;
+  std::span<const Stretch> stretches;
+  std::span<const Panel> panels;
+  float* output;  // Column 0 of the first row.
+  int64_t output_stride;
+  int64_t columns;  // Of the whole output; the last panel may be wider.
+  bool accumulates = false;
+  const Finish* finish = nullptr;
+  const float* next = nullptr;  // Weights to fetch during the last panel.
+};
+void multiply_block(const ProductBlock& block);
+
+// ---- Element-wise ----
+
+enum class Opcode : uint8_t {
+  add, subtract, multiply, divide, min, max, prelu,
+  negate, abs, sqrt, reciprocal, exp, erf, tanh, sigmoid, gelu, gelu_tanh, hard_swish,
+  clamp,         // To [alpha, beta].
+  affine,        // alpha * x + beta
+  leaky_relu,    // With slope alpha.
+  hard_sigmoid,  // Of alpha * x + beta.
+  swish,         // x * sigmoid(alpha * x)
+};
+
+struct Operation {
+  Opcode code;
+  float alpha = 0;
+  float beta = 0;
+};
+
+// Rows of an operand. `step`, from one column to the next, is 0 or 1 for apply_operation.
+struct Rows {
+  const float* data;
+  int64_t stride;
+  int64_t step;
+};
+void apply_operation(const Operation& operation, const Rows& a, const Rows& b, float* output,
+                     int64_t output_stride, int64_t rows, int64_t columns);
+
+// ---- Windows over channels-last images ----
+
+struct WindowRow {
+  const float* const* rows;  // The input rows that the window covers.
+  int64_t row_count;
+  int64_t input_width, output_width, channels;
+  int64_t kernel, stride, dilation, pad;  // Along the row.
+  float* output;
+};
+// `weights` is [row][tap][channels padded to whole vectors], from the first covered row on.
+void depthwise_row(const WindowRow& window, const float* weights, const Finish& finish);
+void max_pool_row(const WindowRow& window);
+void sum_pool_row(const WindowRow& window, const float* scales);  // One for each output pixel.
+
+// Winograd's F(tile x tile, 3 x 3), for a tile of 2 or 4. A transformed tile has (tile + 2)^2
+// points of `channels` elements each, `point_stride` apart.
+struct WinogradTile {
+  int64_t tile;
+  int64_t height, width, channels;  // Of the image.
+  int64_t y, x;                     // The tile's corner, which may lie in the padding.
+  int64_t point_stride;
+};
+void winograd_input(const WinogradTile& tile, const float* image, float* points);
+// False if a sum is not finite: the transforms may have spread that to outputs it does not reach.
+bool winograd_output(const WinogradTile& tile, const float* points, float* image,
+                     const Finish& finish);
+// From 3 x 3 taps of `count` elements each, `tap_stride` apart.
+void winograd_weights(int64_t tile, const float* taps, int64_t tap_stride, int64_t count,
+                      float* points, int64_t point_stride);
+
+// ---- Along rows ----
+
+// Of `scale * input`.
+void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns, float scale = 1);
+
+struct Normalization {
+  bool centers;  // False for the root mean square alone.
+  float epsilon;
+  Rows scale, bias;
+};
+void normalize_rows(const float* input, float* output, int64_t rows, int64_t columns,
+                    const Normalization& how);
+
+// output[c] = scale * the sum of column c
+void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns, float scale,
+              float* output);
+// output = the sum of weights[i] * rows[i]
+void mix_rows(const float* const* rows, const float* weights, int64_t count, int64_t columns,
+              float* output);
+void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
+               float* output, int64_t output_stride);
+void gather_rows(const float* input, std::span<const int64_t> rows, int64_t columns, float* output);
+// output[c][r] = input[r][c]
+void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
+               float* output, int64_t output_stride);
+// `gates` holds i, o, f and c before their activations.
+void lstm_cell(const float* gates, int64_t size, float* cell, float* hidden);
+
+}  // namespace graft::simd

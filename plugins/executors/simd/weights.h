@@ -1,0 +1,28 @@
+// Memory for packed weights.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace graft::simd {
+
+using Floats = std::shared_ptr<float>;
+
+// Hands out parts of huge pages: a run walks all the weights, and small pages would miss the TLB.
+class WeightPool {
+ public:
+  // Zeroed, and aligned to a cache line.
+  Floats allocate(int64_t count);
+
+ private:
+  std::shared_ptr<void> block_;
+  float* next_ = nullptr;
+  int64_t left_ = 0;
+};
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
+
+inline constexpr int64_t line_floats = 16;  // Also a whole number of vectors, on every target.
+
+}  // namespace graft::simd
