@@ -50,9 +50,7 @@ def compile_c(installation, library):
 @pytest.fixture
 def run_with_acme(installation, source_dir, tmp_path):
     pipeline = tmp_path / "pipeline.json"
-    pipeline.write_text(
-        '{"extends": "reference", "plugin_paths": ["."], "passes": ["acme"]}'
-    )
+    pipeline.write_text('{"extends": "reference", "plugin_paths": ["."], "passes": ["acme"]}')
     model = source_dir / "examples/demo.graft"
     return lambda: installation.graft("run", model, "--pipeline", pipeline)
 

@@ -19,27 +19,19 @@ def plugins(source_dir, build_dir):
 def test_a_plugin_exports_one_symbol(plugins):
     for plugin in plugins:
         command = ["nm", "--dynamic", "--defined-only", "--just-symbols", plugin]
-        assert subprocess.check_output(command, text=True).split() == [
-            "graft_plugin"
-        ], plugin
+        assert subprocess.check_output(command, text=True).split() == ["graft_plugin"], plugin
 
 
 def test_no_plugin_links_the_host(plugins):
     for plugin in plugins:
-        assert "libgraft" not in subprocess.check_output(
-            ["readelf", "-d", plugin], text=True
-        )
+        assert "libgraft" not in subprocess.check_output(["readelf", "-d", plugin], text=True)
 
 
 # The next two leave the compiler no way to find a header of the other side.
 @pytest.mark.parametrize("side", ["host", "plugins"])
 def test_include_paths_stay_on_their_side(side, source_dir, build_dir):
     commands = json.loads((build_dir / "compile_commands.json").read_text())
-    ours = [
-        entry
-        for entry in commands
-        if Path(entry["file"]).is_relative_to(source_dir / side)
-    ]
+    ours = [entry for entry in commands if Path(entry["file"]).is_relative_to(source_dir / side)]
     assert ours
     for entry in ours:
         for flag in shlex.split(entry["command"]):

@@ -29,29 +29,19 @@ def output_of(process):
 
 
 @pytest.mark.parametrize("package", ["installed", "build tree"])
-def test_a_pass_from_outside_acts(
-    package, installation, source_dir, build_dir, tmp_path
-):
+def test_a_pass_from_outside_acts(package, installation, source_dir, build_dir, tmp_path):
     project = tmp_path / "acme"
-    shutil.copytree(
-        source_dir / "examples/plugin", project, ignore=shutil.ignore_patterns("build")
-    )
+    shutil.copytree(source_dir / "examples/plugin", project, ignore=shutil.ignore_patterns("build"))
     installed = output_of(installation.graft("--cmake-dir")).strip()
     assert installed.startswith(str(installation.prefix))
-    build(
-        project, installed if package == "installed" else build_dir / "lib/cmake/graft"
-    )
+    build(project, installed if package == "installed" else build_dir / "lib/cmake/graft")
 
     def ops(*arguments):
-        process = installation.graft(
-            "inspect", project / "halves.graft", "--json", *arguments
-        )
+        process = installation.graft("inspect", project / "halves.graft", "--json", *arguments)
         return [node["op"] for node in json.loads(output_of(process))["nodes"]]
 
     assert "Sub" in ops("--after", "simplify")
-    assert ops(
-        "--pipeline", project / "pipeline.json", "--after", "acme.join-halves"
-    ) == ["Tanh"]
+    assert ops("--pipeline", project / "pipeline.json", "--after", "acme.join-halves") == ["Tanh"]
 
 
 def test_a_program_links_the_host(installation, source_dir, tmp_path):
