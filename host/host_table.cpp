@@ -1,4 +1,5 @@
-// The host's side of the ABI: each entry turns C arguments into a call, and an exception into a status.
+// The host's side of the ABI: each entry turns C arguments into a call, and an exception into a
+// status.
 #include "host_table.h"
 
 #include <cstring>
@@ -34,7 +35,9 @@ constexpr void add_basics(GraftHost& host) {
   host.set_error = [](const char* message) { last_error = std::string(message); };
   host.last_error = [] { return last_error.c_str(); };
   host.log = write_log;
-  host.add_part = [](auto* registry, auto* part) { return guard([&] { add_part(registry, part); }); };
+  host.add_part = [](auto* registry, auto* part) {
+    return guard([&] { add_part(registry, part); });
+  };
   host.dim_symbol = ir::dim_symbol;
   host.dim_apply = ir::dim_apply;
   host.dim_range = ir::dim_range;
@@ -47,12 +50,12 @@ constexpr void add_reading(GraftHost& host) {
                   graph->results.values.data(), graph->results.values.size()});
   };
   host.node_info = [](GraftNode* node, GraftNodeInfo* info) {
-    answer(info, {sizeof(*info), node->op.c_str(), node->name.c_str(), node->inputs.values.data(),
-                  node->inputs.values.size(), node->outputs.size(), node->attributes.raw(),
-                  node->subgraphs.data(), node->subgraphs.size(), node->control_inputs.data(),
-                  node->control_inputs.size(), node->executor.c_str(), node->graph,
-                  node->outputs.data(), node->definition ? node->definition->traits : 0,
-                  node->fault.c_str(), node->is_erased});
+    answer(info,
+           {sizeof(*info), node->op.c_str(), node->name.c_str(), node->inputs.values.data(),
+            node->inputs.values.size(), node->outputs.size(), node->attributes.raw(),
+            node->subgraphs.data(), node->subgraphs.size(), node->control_inputs.data(),
+            node->control_inputs.size(), node->executor.c_str(), node->graph, node->outputs.data(),
+            node->definition ? node->definition->traits : 0, node->fault.c_str(), node->is_erased});
   };
   host.value_info = [](GraftValue* value, GraftValueInfo* info) {
     const GraftPlacement placement{value->format.c_str(), value->layout.c_str()};
@@ -66,10 +69,12 @@ constexpr void add_reading(GraftHost& host) {
       *count = graph->sorted().size();
     });
   };
-  host.find_attribute = [](GraftNode* node, const char* name) { return node->find_attribute(name); };
+  host.find_attribute = [](GraftNode* node, const char* name) {
+    return node->find_attribute(name);
+  };
   host.expected_shape = [](GraftNode* node, size_t input) -> const GraftShape* {
     const auto found = node->expected_shapes.find(input);
-    return found == node->expected_shapes.end() ? nullptr : &found->second;
+    return found == node->expected_shapes.end() ? nullptr : &found->second.shape;
   };
   host.format_rule = [](GraftNode* node, const GraftFormatSink* sink) {
     const GraftOp* op = node->definition;
@@ -96,8 +101,9 @@ constexpr void add_editing(GraftHost& host) {
   };
   host.add_result = [](GraftGraph* graph, GraftValue* value, const char* name,
                        const GraftType* declared) {
-    return guard(
-        [&] { ir::add_result(*graph, value, name ? name : "", declared ? Type(*declared) : Type()); });
+    return guard([&] {
+      ir::add_result(*graph, value, name ? name : "", declared ? Type(*declared) : Type());
+    });
   };
   host.set_use = [](GraftGraph* graph, GraftUse use, GraftValue* value) {
     return guard([&] { ir::set_use(*graph, use, value); });

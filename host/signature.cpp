@@ -25,7 +25,8 @@ ValueSignature signature_of(const std::string& name, const Type& type) {
 std::string shape_text(const std::vector<ValueSignature::Dimension>& shape) {
   std::vector<std::string> dims;
   dims.reserve(shape.size());
-  for (const auto& [size, name] : shape) dims.push_back(size >= 0 ? cat(size) : name.empty() ? "?" : name);
+  for (const auto& [size, name] : shape)
+    dims.push_back(size >= 0 ? cat(size) : name.empty() ? "?" : name);
   return cat(dims);
 }
 
@@ -48,7 +49,10 @@ Signature::Signature(const ir::Graph& graph) {
   for (size_t i = 0; i < graph.result_names.size(); ++i) {
     const Type& inferred = graph.results.values[i]->type;
     const Type& declared = graph.declared_results[i];
-    const bool is_declared = declared.has_rank() && inferred.dtype() == declared.dtype();
+    // An output has its producer's shape. The file's may add names and sizes, but not contradict
+    // it.
+    const bool is_declared = declared.has_rank() && inferred.dtype() == declared.dtype() &&
+                             !(inferred.has_rank() && differ(inferred.shape(), declared.shape()));
     outputs.push_back(signature_of(graph.result_names[i], is_declared ? declared : inferred));
   }
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/pass_run.h"
 #include "ir/edit.h"
+#include "pipeline/order.h"
 #include "suggest.h"
 
 namespace graft {
@@ -57,7 +58,9 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
   std::vector<const char*> outputs;
   outputs.reserve(wanted_outputs_.size());
   for (const auto& output : wanted_outputs_) outputs.push_back(output.c_str());
-  const GraftSource source{sizeof(GraftSource), {bytes.data(), bytes.size()}, path.c_str(),
+  const GraftSource source{sizeof(GraftSource),
+                           {bytes.data(), bytes.size()},
+                           path.c_str(),
                            {outputs.data(), outputs.size()}};
   std::vector<std::string> tried;
   try {
@@ -129,6 +132,7 @@ bool Compiler::run_pass(const Configured<GraftPass>& pass) {
   PassReport& report = reports_[place->second];
 
   const auto start = std::chrono::steady_clock::now();
+  model_.pass = part.name;
   GraftPassRun run(model_, pipeline_, executors_, report);
   try {
     detail::check(pass.part->run(part.self, &run, model_.root, pass.options.raw()));
@@ -136,6 +140,9 @@ bool Compiler::run_pass(const Configured<GraftPass>& pass) {
       model_.verify();
       model_.collect_garbage();
     }
+    const std::span established(pass.part->establishes.items, pass.part->establishes.count);
+    if (std::count(established.begin(), established.end(), std::string_view(edges_agree)) > 0)
+      model_.verify_edges_agree();
   } catch (const Error& error) {
     fail("pass \"", part.name, "\": ", error.what());
   }

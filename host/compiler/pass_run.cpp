@@ -31,6 +31,12 @@ class Transaction {
   ir::Model& model_;
 };
 
+bool is_in_model(const ir::Node* node) {
+  const ir::Graph* root = node->graph->model->root;
+  while (node && !node->is_erased && node->graph != root) node = node->graph->parent;
+  return node && !node->is_erased;
+}
+
 // Returns false if a node that is to go has control inputs, which its replacement would lack.
 bool erase_unused(ir::Journal& journal) {
   // NOLINTNEXTLINE(modernize-loop-convert): erasing a node releases more values.
@@ -71,10 +77,11 @@ bool GraftPassRun::rewrite(const GraftRule& rule, GraftNode* node) {
   for (ir::Node* added : journal.added)
     journal.released.insert(journal.released.end(), added->outputs.begin(), added->outputs.end());
   if (!erase_unused(journal)) return false;
-  const auto is_kept = [](const ir::Node* added) { return !added->is_erased; };
+
   const auto is_old = [](const ir::Node* erased) { return !erased->is_new; };
   // Building nodes that nothing reads changes nothing.
-  if (!journal.added.empty() && std::none_of(journal.added.begin(), journal.added.end(), is_kept) &&
+  if (!journal.added.empty() &&
+      std::none_of(journal.added.begin(), journal.added.end(), is_in_model) &&
       std::none_of(journal.touched.begin(), journal.touched.end(), is_old))
     return false;
 
@@ -120,10 +127,6 @@ void GraftPassRun::enqueue_all(GraftGraph& graph) {
 }
 
 void GraftPassRun::apply_rules(std::span<const GraftRule> rules) {
-  const auto is_in_model = [&](const ir::Node* node) {
-    while (node && !node->is_erased && node->graph != model_.root) node = node->graph->parent;
-    return node && !node->is_erased;
-  };
   enqueue_all(*model_.root);
   size_t budget = 1000 + 100 * worklist_.size();
   for (; !worklist_.empty(); worklist_.pop_front()) {
@@ -144,7 +147,8 @@ void GraftPassRun::apply_rules(std::span<const GraftRule> rules) {
 void GraftPassRun::infer_types() { has_changed_ |= ir::infer_all(model_); }
 
 std::vector<GraftValue*> GraftPassRun::evaluate(GraftNode& node, const std::string& executor) {
-  require(node.fault.empty() && node.subgraphs.empty(), "this node cannot be evaluated");
+  require(node.fault.empty() && node.subgraphs.empty() && node.expected_shapes.empty(),
+          "this node cannot be evaluated");
   if (!evaluators_.contains(executor)) {
     const auto part = pipeline_.loader->find<GraftExecutor>(executor);
     evaluators_.emplace(executor, Executors({{part, Attributes(part->part.options)}}));

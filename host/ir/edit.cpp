@@ -82,6 +82,10 @@ void append_operand(Graph& graph, Node* user, Value* value) {
   connect(graph, {user, index}, value);
 }
 
+bool types_clash(const Type& a, const Type& b) {
+  return a.dtype() != DType::undefined && b.dtype() != DType::undefined && a.dtype() != b.dtype();
+}
+
 // Undoing an edit to a new subgraph drops it whole; an adopted one keeps its signature.
 void require_open_signature(const Graph& graph) {
   require(!graph.parent && !(graph.model->is_in_pass && &graph == graph.model->root),
@@ -142,7 +146,8 @@ Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
   for (Value* input : std::span(info.inputs, info.input_count))
     append_operand(graph, node, in_scope(graph, input));
   if (info.control_input_count > 0)
-    set_control_inputs(*node, {info.control_inputs, info.control_inputs + info.control_input_count});
+    set_control_inputs(*node,
+                       {info.control_inputs, info.control_inputs + info.control_input_count});
   for (Graph* subgraph : std::span(info.subgraphs, info.subgraph_count)) {
     require(subgraph && !subgraph->parent && subgraph != model.root && subgraph != &graph,
             "a subgraph already belongs to a node");
@@ -170,6 +175,10 @@ void set_use(Graph& graph, GraftUse use, Value* value) {
   Graph& scope = use.node ? *use.node->graph : graph;
   require(use.index < operands_of(scope, use.node).values.size() && (value || use.node),
           "there is no use ", use.index, " to set");
+  if (value && use.node && use.node->expected_shapes.contains(use.index)) {
+    const Value* old = use.node->inputs.values[use.index];
+    if (old && types_clash(old->type, value->type)) use.node->fail_on_edge(use.index, *value);
+  }
   connect(scope, use, in_scope(scope, value));
   scope.is_sorted = false;
 }
@@ -179,8 +188,7 @@ void replace_uses(Value* value, Value* replacement) {
   if (value == replacement || value->uses.empty()) return;
   const Type& before = value->type;
   const Type& after = replacement->type;
-  const bool are_typed = before.dtype() != DType::undefined && after.dtype() != DType::undefined;
-  if ((are_typed && before.dtype() != after.dtype()) ||
+  if (types_clash(before, after) ||
       (before.has_rank() && after.has_rank() && differ(before.shape(), after.shape())))
     fail("it replaces \"", value->name, "\", a ", before, ", by a ", after);
 
@@ -208,10 +216,21 @@ void set_control_inputs(Node& node, std::vector<Node*> controls) {
 
 void set_expected_shape(Node& node, size_t input, const GraftShape* shape) {
   require(input < node.inputs.values.size(), "there is no input ", input);
-  auto shapes = node.expected_shapes;
-  shapes.erase(input);
-  if (shape) shapes[input] = *shape;
-  assign(*node.graph, node.expected_shapes, std::move(shapes));
+  require(!shape || (shape->rank >= 0 && shape->rank <= GRAFT_MAX_RANK),
+          "an expected shape needs a rank");
+  const auto declare = [&node, input](const std::optional<ExpectedShape>& expected) {
+    const bool did_differ = node.differing_shape(input) != nullptr;
+    node.expected_shapes.erase(input);
+    if (expected) node.expected_shapes.emplace(input, *expected);
+    if (did_differ || node.differing_shape(input)) infer(node);
+  };
+  if (Journal* journal = journal_of(*node.graph)) {
+    const auto found = node.expected_shapes.find(input);
+    const auto old =
+        found == node.expected_shapes.end() ? std::nullopt : std::optional(found->second);
+    journal->undo.emplace_back([declare, old] { declare(old); });
+  }
+  declare(shape ? std::optional(ExpectedShape{*shape, node.graph->model->pass}) : std::nullopt);
 }
 
 void erase_node(Node& node) {

@@ -66,6 +66,14 @@ size_t fingerprint(const Node& node, size_t hash = 0) {
   return hash + node.fault.size();
 }
 
+// The type that a Reshape of the value would have.
+Type reshaped_type(const Type& type, const GraftShape& shape) {
+  const Type reshaped = type.with_shape(detail::from_abi(shape));
+  const auto elements = type.elements();
+  return elements && same(type.count(), reshaped.count()) ? reshaped.with_elements(*elements)
+                                                          : reshaped;
+}
+
 void infer_or_fault(Node& node) {
   std::vector<const GraftType*> inputs;
   std::vector<GraftType> outputs(node.outputs.size());
@@ -78,6 +86,13 @@ void infer_or_fault(Node& node) {
       node.inherits_fault |= is_given && input->type.dtype() == DType::undefined;
       inputs.push_back(is_given ? &input->type.raw() : nullptr);
     }
+    // A declared shape that the producer might give adds nothing: a run sees the producer's.
+    std::vector<Type> declared;
+    declared.reserve(node.expected_shapes.size());
+    for (const auto& [input, expected] : node.expected_shapes)
+      if (node.differing_shape(input))
+        inputs[input] =
+            &declared.emplace_back(reshaped_type(Type(*inputs[input]), expected.shape)).raw();
     if (node.inherits_fault) {
       node.fault = "an input has no type";
     } else {

@@ -23,6 +23,23 @@ const GraftAttribute* GraftNode::find_attribute(std::string_view attribute) cons
   return nullptr;
 }
 
+const GraftShape* GraftNode::differing_shape(size_t input) const {
+  const auto found = expected_shapes.find(input);
+  const GraftValue* value = inputs.values[input];
+  if (found == expected_shapes.end() || !value || !value->type.has_rank()) return nullptr;
+  const GraftShape& shape = found->second.shape;
+  return differ(value->type.shape(), graft::detail::from_abi(shape)) ? &shape : nullptr;
+}
+
+void GraftNode::fail_on_edge(size_t input, const GraftValue& given) const {
+  const auto& [shape, pass] = expected_shapes.at(input);
+  graft::fail("input ", input, " of ", describe(), " expects ",
+              inputs.values[input]->type.with_shape(graft::detail::from_abi(shape)), ", as ",
+              pass.empty() ? "the model" : cat("pass \"", pass, '"'), " declared, but ",
+              given.producer ? given.producer->describe() : cat('"', given.name, '"'), " gives ",
+              given.type);
+}
+
 std::string GraftNode::describe() const {
   if (!origins.empty()) return cat("node \"", origins.front(), "\" (", op, ")");
   return cat("a ", op, " node");
@@ -104,6 +121,13 @@ void Model::collect_garbage() {
   std::erase_if(owned_nodes,
                 [&](const auto& node) { return node->is_erased || !live.contains(node->graph); });
   std::erase_if(owned_graphs, [&](const auto& graph) { return !live.contains(graph.get()); });
+}
+
+void Model::verify_edges_agree() const {
+  for (Graph* graph : graphs())
+    for (const Node* node : graph->sorted())
+      for (const auto& [input, expected] : node->expected_shapes)
+        if (node->differing_shape(input)) node->fail_on_edge(input, *node->inputs.values[input]);
 }
 
 void Model::verify() const {

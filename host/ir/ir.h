@@ -23,6 +23,11 @@ using Node = GraftNode;
 using Value = GraftValue;
 struct Model;
 
+struct ExpectedShape {
+  GraftShape shape;
+  std::string pass;  // The one that declared it; empty for the model's file.
+};
+
 }  // namespace graft::ir
 
 struct GraftValue {
@@ -56,8 +61,8 @@ struct GraftNode {
   std::vector<GraftGraph*> subgraphs;
   std::vector<GraftNode*> control_inputs;
   size_t control_user_count = 0;
-  std::map<size_t, GraftShape> expected_shapes;  // By input.
-  std::vector<std::string> origins;              // The user's nodes that this one stands for.
+  std::map<size_t, graft::ir::ExpectedShape> expected_shapes;  // By input.
+  std::vector<std::string> origins;  // The user's nodes that this one stands for.
 
   std::string fault;
   bool inherits_fault = false;  // An input has no type, because of a fault upstream.
@@ -67,6 +72,10 @@ struct GraftNode {
   bool has_trait(uint32_t traits) const { return definition && (definition->traits & traits) != 0; }
   bool is_used() const;
   const GraftAttribute* find_attribute(std::string_view attribute) const;
+  // Null unless the input expects a shape that its producer cannot give.
+  const GraftShape* differing_shape(size_t input) const;
+  // Names both ends of the edge, and who declared the shape.
+  [[noreturn]] void fail_on_edge(size_t input, const GraftValue& given) const;
   // How errors name it: `node "head/Conv_3" (Conv)`.
   std::string describe() const;
 };
@@ -109,6 +118,8 @@ struct Model {
   void collect_garbage();
   // Fails if the edges, scopes or order are inconsistent.
   void verify() const;
+  // Fails if an input expects a shape that its producer cannot give.
+  void verify_edges_agree() const;
 
   std::vector<Part<GraftOps>> libraries;
   std::vector<Part<GraftLayout>> layouts;
@@ -121,6 +132,7 @@ struct Model {
   Graph* root = nullptr;
 
   size_t symbol_count = 0;
+  std::string pass;            // The one that is running.
   Journal* journal = nullptr;  // Of the open rewrite.
   bool is_in_pass = false;     // Then edits need a journal.
 };

@@ -71,7 +71,10 @@ class Parser {
     for (Value* output : added->outputs) {
       const Definition& written = outputs[output->index];
       if (written.type && !added->definition) set_type(*output, *written.type);
-      if (written.type) adopt_symbols(*output, *written.type);
+      if (written.type) {
+        require_agreement(output->type, *written.type);
+        adopt_symbols(*output, *written.type);
+      }
       define(scope, written, *output);
     }
   }
@@ -109,14 +112,24 @@ class Parser {
     std::vector<Graph*> subgraphs;
     while (in_.accept("graph")) this->graph(*subgraphs.emplace_back(add_graph(*graph.model)));
 
+    std::vector<std::pair<Value*, Type>> written_arguments;
+    for (const Graph* subgraph : subgraphs)
+      for (Value* argument : subgraph->arguments)
+        written_arguments.emplace_back(argument, argument->type);
+
     Node* added =
         add_node(graph,
                  {sizeof(GraftNodeInfo), op.c_str(), outputs[0].name.c_str(), inputs.data(),
                   inputs.size(), outputs.size(), attributes.raw(), subgraphs.data(),
                   subgraphs.size(), controls.data(), controls.size(), executor.c_str()},
                  nullptr);
-    added->expected_shapes = std::move(expected_shapes);
+    for (const auto& [input, expected] : expected_shapes)
+      set_expected_shape(*added, input, &expected);
     for (const auto& [index, name] : later) scope.back_edges.push_back({{added, index}, name});
+    bool is_renamed = false;
+    for (const auto& [argument, written] : written_arguments)
+      is_renamed |= adopt_symbols(*argument, written);
+    if (is_renamed) infer(*added);
     return added;
   }
 
@@ -125,22 +138,25 @@ class Parser {
     return found != model.ops.end() && (found->second->traits & GRAFT_TRAIT_ACCEPTS_DEAD) != 0;
   }
 
-  // Kernels rely on inferred types, so a written one only names the dimensions that are unknown.
-  static void adopt_symbols(Value& value, const Type& written) {
-    const Type& inferred = value.type;
+  static void require_agreement(const Type& inferred, const Type& written) {
     if (inferred.dtype() == DType::undefined || written.dtype() == DType::undefined) return;
     if (inferred.dtype() != written.dtype() ||
         (inferred.has_rank() && written.has_rank() && differ(inferred.shape(), written.shape())))
       fail("a value is written as ", written, " but is ", inferred);
-    if (!written.has_rank()) return;
-    GraftType raw = inferred.raw();
+  }
+
+  // Kernels rely on inferred types, so a written one only names the dimensions that are unknown.
+  // Returns whether it named any.
+  static bool adopt_symbols(Value& value, const Type& written) {
+    if (!written.has_rank() || !value.type.has_rank(written.rank())) return false;
+    GraftType raw = value.type.raw();
     for (size_t axis = 0; axis < value.own_symbols.size() && axis < written.rank(); ++axis) {
       const Dim dim = written.shape()[axis];
       Dim& own = value.own_symbols[axis];
       if (own.is_static() || own.raw() != raw.shape.dims[axis]) continue;
       if (!dim.is_static() && !dim.is_unknown()) raw.shape.dims[axis] = (own = dim).raw();
     }
-    value.type = Type(raw);
+    return !same_shape(std::exchange(value.type, Type(raw)).raw().shape, raw.shape);
   }
 
   Definition definition() {

@@ -79,8 +79,8 @@ class Printer {
   void print(const Node& node) {
     std::vector<std::string> inputs;
     for (const Value* input : node.inputs.values) inputs.push_back(use(input));
-    for (const auto& [input, shape] : node.expected_shapes)
-      inputs[input] += cat(" as ", detail::from_abi(shape));
+    for (const auto& [input, expected] : node.expected_shapes)
+      inputs[input] += cat(" as ", detail::from_abi(expected.shape));
     std::vector<std::string> parts;
     parts.reserve(node.outputs.size());
     for (const Value* output : node.outputs) parts.push_back(define(*output, !options_.canonical));

@@ -48,7 +48,10 @@ class OrderCheck {
 
   template <class Table>
   void check_needs(const Configured<Table>& user) const {
-    for (const std::string& property : strings_of(user.part->needs))
+    std::vector<std::string> needs = strings_of(user.part->needs);
+    // A run gives each kernel the shapes that its producers gave.
+    if (std::is_same_v<Table, GraftExecutor>) needs.emplace_back(edges_agree);
+    for (const std::string& property : needs)
       if (!holding_.contains(property))
         user.place.fail(kind_name(kind_of<Table>), " \"", user.part->part.name, "\" needs \"",
                         property, '"', why_missing(property));
@@ -74,7 +77,7 @@ class OrderCheck {
   }
 
   const Pipeline& pipeline_;
-  std::set<std::string> holding_{"edges-agree"};  // Frontends make all values plain.
+  std::set<std::string> holding_{edges_agree};
   std::map<std::string, std::string> destroyers_;
 };
 

@@ -21,6 +21,7 @@ class OpenExecutor {
   void choose_layouts(ir::Node& node, GraftPlacement* inputs, GraftPlacement* outputs) const;
   GraftKernel compile(ir::Node& node) const;
   void wait() const { detail::check(part_->wait(instance_)); }
+  void drain() const { part_->wait(instance_); }  // Whether or not its kernels fail.
 
  private:
   Part<GraftExecutor> part_;

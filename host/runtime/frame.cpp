@@ -23,6 +23,7 @@ Frame::Frame(const Program& program, RunState& run_state, size_t depth)
       changed(program.slots.size()),
       program_(program),
       depth_(depth),
+      arenas_(program.uses_queues ? program.segments.size() : 1),
       plans_(program.segments.size()),
       subframes_(program.steps.size()),
       destinations_(program.results.size()) {
@@ -30,13 +31,15 @@ Frame::Frame(const Program& program, RunState& run_state, size_t depth)
     tensors[slot] = *program.slots[slot].constant.view().raw();
   for (const Step& step : program.steps)
     for (const auto* slots : {&step.inputs, &step.outputs})
-      for (const SlotId slot : *slots) operands_.push_back(slot == no_slot ? nullptr : &tensors[slot]);
+      for (const SlotId slot : *slots)
+        operands_.push_back(slot == no_slot ? nullptr : &tensors[slot]);
 
   const GraftTensor* const* next = operands_.data();
   calls.reserve(program.steps.size());
   for (const Step& step : program.steps) {
-    const GraftCall call{sizeof(GraftCall),   next,    step.inputs.size(),       next + step.inputs.size(),
-                         step.outputs.size(), nullptr, run_state.threads.count()};
+    const GraftCall call{
+        sizeof(GraftCall),   next,    step.inputs.size(),       next + step.inputs.size(),
+        step.outputs.size(), nullptr, run_state.threads.count()};
     subframes_[calls.size()].resize(step.subprograms.size());
     calls.push_back({call, this, calls.size()});
     next += step.inputs.size() + step.outputs.size();
@@ -47,11 +50,27 @@ void Frame::run(const GraftTensor* const* arguments) {
   const auto& deadline = run_state.options.deadline;
   require(!deadline || std::chrono::steady_clock::now() < *deadline, "the run passed its deadline");
   for (size_t i = 0; i < program_.argument_count; ++i) tensors[i] = *arguments[i];
-  for (size_t i = 0; i < plans_.size(); ++i) {
-    PlanCache& cache = plans_[i];
-    if (cache.empty() || !cache.front()->fits(*this)) replan(program_.segments[i], cache);
-    cache.front()->last_run = run_state.number;
-    cache.front()->run(*this);
+  if (program_.uses_queues) return run_with_queues();
+  for (size_t i = 0; i < plans_.size(); ++i) run_segment(i);
+}
+
+void Frame::run_segment(size_t index) {
+  PlanCache& cache = plans_[index];
+  if (cache.empty() || !cache.front()->fits(*this)) replan(program_.segments[index], cache);
+  cache.front()->last_run = run_state.number;
+  cache.front()->run(*this);
+}
+
+void Frame::run_with_queues() {
+  try {
+    for (size_t i = 0; i < plans_.size(); ++i) {
+      in_flight.before_planning(program_.segments[i]);
+      run_segment(i);
+    }
+    in_flight.finish();
+  } catch (...) {
+    in_flight.abandon();
+    throw;
   }
 }
 
@@ -59,11 +78,12 @@ void Frame::replan(const Segment& segment, PlanCache& cache) {
   // Within one run, as in a loop, shapes tend to change for good: the plan then follows them.
   const bool follows = !cache.empty() && cache.front()->last_run == run_state.number;
   if (!follows) {
-    auto chosen =
-        std::find_if(cache.begin(), cache.end(), [&](const auto& plan) { return plan->fits(*this); });
+    auto chosen = std::find_if(cache.begin(), cache.end(),
+                               [&](const auto& plan) { return plan->fits(*this); });
     const bool is_ready = chosen != cache.end();
     if (!is_ready) {
-      if (cache.size() < plans_per_segment) cache.push_back(std::make_unique<Plan>(program_, segment));
+      if (cache.size() < plans_per_segment)
+        cache.push_back(std::make_unique<Plan>(program_, segment));
       chosen = cache.end() - 1;
     }
     std::rotate(cache.begin(), chosen, chosen + 1);

@@ -2,6 +2,7 @@
 // buffers for the next.
 #pragma once
 
+#include "runtime/in_flight.h"
 #include "runtime/plan.h"
 #include "runtime/threads.h"
 
@@ -40,6 +41,9 @@ class Frame {
                     const int32_t* into, const GraftTensor** results);
 
   // The rest is for plans.
+  Buffer& arena(const Segment& segment) {
+    return arenas_[program_.uses_queues ? &segment - program_.segments.data() : 0];
+  }
   void set_shape(SlotId slot, const GraftShape& shape);
   // Where `argument` lies, if that is the buffer named for `result` and `grown` fits in it.
   void* room_to_extend(SlotId argument, size_t result, const GraftTensor& grown) const;
@@ -60,7 +64,7 @@ class Frame {
 
   RunState& run_state;
   std::vector<StepCall> calls;  // By step.
-  Buffer arena;
+  InFlight in_flight{*this};
   // By slot:
   std::vector<GraftTensor> tensors;
   std::vector<Buffer> buffers;
@@ -80,16 +84,19 @@ class Frame {
     Buffer spare;
   };
 
+  void run_segment(size_t index);
+  void run_with_queues();
   void replan(const Segment& segment, PlanCache& cache);
   Buffer* buffer_holding(SlotId slot);
   void gather_results();
 
   const Program& program_;
   size_t depth_;
+  std::vector<Buffer> arenas_;  // Segments share one, unless a queue lets their kernels overlap.
   std::vector<const GraftTensor*> operands_;
-  std::vector<PlanCache> plans_;                                 // By segment.
+  std::vector<PlanCache> plans_;                                // By segment.
   std::vector<std::vector<std::unique_ptr<Frame>>> subframes_;  // By step, made on first use.
-  std::vector<Destination> destinations_;                        // By result.
+  std::vector<Destination> destinations_;                       // By result.
 };
 
 }  // namespace graft

@@ -40,13 +40,14 @@ void Plan::activate(Frame& frame) {
 }
 
 void Plan::bind(Frame& frame) {
+  std::byte* const arena = frame.arena(segment_).reserve(arena_bytes_ + scratch_bytes_);
   const auto bind_slot = [&](SlotId slot) {
     const PlannedSlot& place = planned(slot);
     GraftTensor& tensor = frame.tensors[slot];
     if (place.storage == Storage::shared) {
       tensor.data = static_cast<std::byte*>(frame.tensors[place.source].data) + place.offset;
     } else if (place.storage == Storage::arena) {
-      tensor.data = frame.arena.data() + place.offset;
+      tensor.data = arena + place.offset;
     } else if (place.storage == Storage::owned) {
       tensor.data = nullptr;
       for (const Extension& extension : extensions_)
@@ -55,36 +56,35 @@ void Plan::bind(Frame& frame) {
       if (!tensor.data) tensor.data = frame.buffers[slot].reserve(Tensor(&tensor).byte_size());
     }
   };
-  if (frame.arena.reserve(arena_bytes_ + scratch_bytes_) == bound_arena_) {
+  if (arena == bound_arena_) {
     for (const SlotId slot : moving_) bind_slot(slot);
     return;
   }
   for (SlotId slot = segment_.first_slot; slot < segment_.end_slot; ++slot) bind_slot(slot);
-  for (const Launch launch : launches_)
-    frame.calls[launch.step].scratch = frame.arena.data() + arena_bytes_;
-  bound_arena_ = frame.arena.data();
+  for (const size_t step : launches_) frame.calls[step].scratch = arena + arena_bytes_;
+  bound_arena_ = arena;
 }
 
 void Plan::run(Frame& frame) {
   bind(frame);
-  const bool is_traced = frame.run_state.options.trace != nullptr;
-  for (const Launch launch : launches_) {
-    if (is_traced || launch.then_wait) [[unlikely]] {
-      launch_traced(frame, launch);
-      continue;
-    }
-    const GraftPrepared& kernel = prepared(launch.step);
-    if (kernel.run(kernel.self, &frame.calls[launch.step]) != GRAFT_OK) [[unlikely]]
-      fail_in(program_.steps[launch.step], detail::host->last_error());
+  if (frame.run_state.options.trace || program_.uses_queues) [[unlikely]] {
+    for (const size_t step : launches_) launch_with_care(frame, step);
+    return;
+  }
+  for (const size_t step : launches_) {
+    const GraftPrepared& kernel = prepared(step);
+    if (kernel.run(kernel.self, &frame.calls[step]) != GRAFT_OK) [[unlikely]]
+      fail_in(program_.steps[step], detail::host->last_error());
   }
 }
 
-void Plan::launch_traced(Frame& frame, Launch launch) {
-  const Step& step = program_.steps[launch.step];
-  const GraftPrepared& kernel = prepared(launch.step);
+void Plan::launch_with_care(Frame& frame, size_t index) {
+  const Step& step = program_.steps[index];
+  const GraftPrepared& kernel = prepared(index);
+  if (program_.uses_queues)
+    frame.in_flight.before_launch(step, frame.calls[index], kernel.scratch_bytes);
   frame.traced(TraceEvent::Kind::kernel, step,
-               [&] { detail::check(kernel.run(kernel.self, &frame.calls[launch.step])); });
-  if (launch.then_wait) frame.traced(TraceEvent::Kind::wait, step, [&] { step.executor->wait(); });
+               [&] { detail::check(kernel.run(kernel.self, &frame.calls[index])); });
 }
 
 }  // namespace graft

@@ -61,10 +61,7 @@ class Plan {
     GraftShape shape{GRAFT_RANK_UNKNOWN, {}};
     std::vector<std::byte> contents;
   };
-  struct Launch {
-    uint32_t step;
-    bool then_wait;  // What follows is not on this step's queue.
-  };
+
   // A result that may grow where the argument that it extends lies.
   struct Extension {
     SlotId output, argument;
@@ -91,7 +88,7 @@ class Plan {
   void list_launches();
 
   void bind(Frame& frame);
-  void launch_traced(Frame& frame, Launch launch);
+  void launch_with_care(Frame& frame, size_t index);
 
   const Program& program_;
   const Segment& segment_;
@@ -101,7 +98,7 @@ class Plan {
 
   bool is_new_ = true;
   bool needs_storage_ = true;
-  std::vector<Launch> launches_;
+  std::vector<uint32_t> launches_;  // The steps that have work to do.
   std::vector<SlotId> moving_;
   std::vector<Extension> extensions_;
   size_t arena_bytes_ = 0;

@@ -8,10 +8,11 @@ using Storage = PlannedSlot::Storage;
 using Timing = Step::Timing;
 
 struct Plan::Lifetime {
-  SlotId root = no_slot;  // The slot whose storage it is in; none if the segment did not allocate it.
-  size_t first = 0;       // Steps.
-  size_t last = 0;        // For a root, the last use of anything in it.
-  bool escapes = false;   // Likewise.
+  SlotId root =
+      no_slot;       // The slot whose storage it is in; none if the segment did not allocate it.
+  size_t first = 0;  // Steps.
+  size_t last = 0;   // For a root, the last use of anything in it.
+  bool escapes = false;  // Likewise.
 };
 
 void Plan::assign_storage(Frame& frame) {
@@ -67,7 +68,8 @@ void Plan::share_storage(const Frame& frame, size_t index, std::vector<Lifetime>
     const SlotId root = root_of(input);
     const auto overlaps = [&](SlotId other) { return other != input && root_of(other) == root; };
     return root != no_slot && lifetime(root).last == index && !lifetime(root).escapes &&
-           Tensor(&frame.tensors[input]).byte_size() == Tensor(&frame.tensors[output]).byte_size() &&
+           Tensor(&frame.tensors[input]).byte_size() ==
+               Tensor(&frame.tensors[output]).byte_size() &&
            std::none_of(step.inputs.begin(), step.inputs.end(), overlaps) &&
            std::none_of(step.outputs.begin(), step.outputs.end(), overlaps);
   };
@@ -122,7 +124,8 @@ void Plan::place_in_arena(std::vector<Lifetime>& lifetimes) {
     std::erase_if(live, [&](const Block& block) { return block.last < lifetime.first; });
     const size_t bytes = aligned_size(Tensor(&place.tensor).byte_size());
     auto next = live.begin();
-    for (; next != live.end() && place.offset + bytes > next->begin; ++next) place.offset = next->end;
+    for (; next != live.end() && place.offset + bytes > next->begin; ++next)
+      place.offset = next->end;
     live.insert(next, {place.offset, place.offset + bytes, lifetime.last});
     arena_bytes_ = std::max(arena_bytes_, place.offset + bytes);
   }
@@ -133,10 +136,7 @@ void Plan::list_launches() {
   scratch_bytes_ = 0;
   for (size_t index = segment_.first_step; index < segment_.end_step; ++index) {
     if (!prepared(index).run) continue;
-    const OpenExecutor* executor = program_.steps[index].executor;
-    if (!launches_.empty() && program_.steps[launches_.back().step].executor == executor)
-      launches_.back().then_wait = false;
-    launches_.push_back({static_cast<uint32_t>(index), executor->has_queue()});
+    launches_.push_back(static_cast<uint32_t>(index));
     scratch_bytes_ = std::max(scratch_bytes_, prepared(index).scratch_bytes);
   }
 }

@@ -9,7 +9,8 @@ bool has_bit(uint64_t mask, size_t bit) { return bit < 64 && (mask >> bit & 1) !
 
 void release_contents(ir::Value& value) {
   const auto read_by_rule = [](GraftUse use) {
-    return use.node && use.node->definition && has_bit(use.node->definition->value_inputs, use.index);
+    return use.node && use.node->definition &&
+           has_bit(use.node->definition->value_inputs, use.index);
   };
   if (!value.type.constant() || value.type.constant().count() <= largest_planned_value ||
       std::any_of(value.uses.begin(), value.uses.end(), read_by_rule))
@@ -27,16 +28,17 @@ void release_contents(ir::Graph& graph) {
   }
 }
 
-void check_placement(const char* port, size_t index, const ir::Value* value, GraftPlacement wanted) {
-  if (!value || (value->layout == wanted.layout &&
-                 (value->layout.empty() || value->format == wanted.format)))
+void check_placement(const char* port, size_t index, const ir::Value* value,
+                     GraftPlacement wanted) {
+  if (!value ||
+      (value->layout == wanted.layout && (value->layout.empty() || value->format == wanted.format)))
     return;
   const auto text = [](const std::string& layout) { return layout.empty() ? "plain" : layout; };
   fail("its executor wants ", port, " ", index, " in the layout ", text(wanted.layout),
        ", but it is ", text(value->layout), "; a pass must assign layouts last");
 }
 
-void check_edges(ir::Node& node, const OpenExecutor& executor) {
+void check_layouts(ir::Node& node, const OpenExecutor& executor) {
   std::vector<GraftPlacement> inputs(node.inputs.values.size(), {"", ""});
   std::vector<GraftPlacement> outputs(node.outputs.size(), {"", ""});
   executor.choose_layouts(node, inputs.data(), outputs.data());
@@ -44,11 +46,6 @@ void check_edges(ir::Node& node, const OpenExecutor& executor) {
     check_placement("input", i, node.inputs.values[i], inputs[i]);
   for (size_t i = 0; i < outputs.size(); ++i)
     check_placement("output", i, node.outputs[i], outputs[i]);
-  for (const auto& [input, shape] : node.expected_shapes) {
-    const ir::Value* value = node.inputs.values[input];
-    if (value && value->type.has_rank() && differ(value->type.shape(), detail::from_abi(shape)))
-      fail("input ", input, " expects shape ", detail::from_abi(shape), " and gets ", value->type);
-  }
 }
 
 class ProgramBuilder {
@@ -72,7 +69,8 @@ class ProgramBuilder {
 
     program_.steps.reserve(graph_.nodes.size());
     for (ir::Node* node : graph_.sorted()) add_step(*node);
-    for (const ir::Value* result : graph_.results.values) program_.results.push_back(slots_.at(result));
+    for (const ir::Value* result : graph_.results.values)
+      program_.results.push_back(slots_.at(result));
     for (ir::Value* argument : graph_.arguments) release_contents(*argument);
     divide_into_segments(program_);
     return std::move(program_);
@@ -95,10 +93,12 @@ class ProgramBuilder {
     step.node = &node;
     for (const ir::Value* input : node.inputs.values)
       step.inputs.push_back(input ? slots_.at(input) : no_slot);
-    for (const ir::Node* control : node.control_inputs) step.controls.push_back(tokens_.at(control));
+    for (const ir::Node* control : node.control_inputs)
+      step.controls.push_back(tokens_.at(control));
     for (const ir::Value* output : node.outputs) step.outputs.push_back(add_slot(output));
     if (node.control_user_count > 0) step.token = tokens_[&node] = add_slot(nullptr);
     if (node.fault.empty()) compile_kernel(node, step);
+    program_.uses_queues |= step.executor && step.executor->has_queue();
     step.report = report_of(node, step.executor);
 
     for (ir::Graph* subgraph : node.subgraphs) {
@@ -109,13 +109,14 @@ class ProgramBuilder {
       }
     }
     for (size_t i = 0; i < step.inputs.size(); ++i)
-      if (has_bit(step.kernel.packed_inputs & ~step.value_inputs, i)) drop_use(node.inputs.values[i]);
+      if (has_bit(step.kernel.packed_inputs & ~step.value_inputs, i))
+        drop_use(node.inputs.values[i]);
   }
 
   void compile_kernel(ir::Node& node, Step& step) const {
     try {
       step.executor = &executors_.select(node);
-      check_edges(node, *step.executor);
+      check_layouts(node, *step.executor);
       step.kernel = step.executor->compile(node);
     } catch (const Error& error) {
       fail(node.describe(), ": ", error.what());
@@ -150,6 +151,7 @@ Program compile_program(ir::Graph& graph, const Executors& executors) {
 }
 
 void check_runnable(const ir::Model& model) {
+  model.verify_edges_agree();
   std::map<std::string, const ir::Node*> unknown;
   const ir::Node* cause = nullptr;
   for (ir::Graph* graph : model.graphs()) {

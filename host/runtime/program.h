@@ -64,6 +64,7 @@ struct Program {
   std::vector<Segment> segments;
   size_t argument_count = 0;
   std::vector<SlotId> results;
+  bool uses_queues = false;
 };
 
 // Takes over the constants: afterwards the graph only has those that shape rules read.

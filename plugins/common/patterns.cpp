@@ -3,6 +3,7 @@
 namespace graft {
 
 Pass before_layouts(Pass pass) {
+  pass.needs.push_back("edges-agree");
   pass.destroys = {"formats-refined", "layouts-assigned"};
   return pass;
 }

@@ -2,6 +2,7 @@
 // %y = Conv(%x, %w)  =>  %b: {NCHW, channels-last} = Conv(%a, %w)
 //                        %y: {NCHW} = ConvertLayout(%b)
 #include "chooser.h"
+#include "common/reshapes.h"
 
 namespace graft::layouts {
 namespace {
@@ -37,15 +38,7 @@ class Converter {
     for (const Value conversion : known)
       if (conversion.placement().same_bytes(to)) return conversion;
 
-    const std::string& format = to.is_plain() ? from.format : to.format;
-    const Node node = rewriter_.add({.op = "ConvertLayout",
-                                     .inputs = {value},
-                                     .attributes = {{"format", std::string_view(format)},
-                                                    {"from", std::string_view(from.layout)},
-                                                    {"to", std::string_view(to.layout)}},
-                                     .origin = origin});
-    Builder::set_placement(node.output(), {format, to.layout});
-    return known.emplace_back(node.output());
+    return known.emplace_back(converted(rewriter_, value, to, origin));
   }
 
   Rewriter rewriter_;
@@ -71,6 +64,6 @@ GRAFT_PLUGIN(registry) {
   registry.add(graft::Pass{.name = "assign-layouts",
                            .summary = "Gives each executor the layouts that it wants",
                            .run = graft::layouts::assign_layouts,
-                           .needs = {"formats-refined"},
+                           .needs = {"formats-refined", "edges-agree"},
                            .establishes = {"layouts-assigned"}});
 }

@@ -1,5 +1,5 @@
 // Removes the conversions that need not happen at run time.
-#include <graft/pass.h>
+#include "common/reshapes.h"
 
 namespace {
 
@@ -10,19 +10,32 @@ bool converts(Node node, std::string_view format, std::string_view from, std::st
          node.text("format") == format && node.text("from") == from && node.text("to") == to;
 }
 
+// Between reshape-removal and reshape-recovery, a node may see its input in another shape.
+bool reshapes_input(Node node) {
+  const auto expected = node.expected_shape(0);
+  const Type given = node.input(0).type();
+  return expected && given.has_rank() && differ(*expected, given.shape());
+}
+
 // ConvertLayout(ConvertLayout(x, a -> b), b -> a)  =>  x
-bool cancel_inverse(Rewriter& /*rewriter*/, Node outer) {
+bool cancel_inverse(Rewriter& rewriter, Node outer) {
   const Node inner = outer.input(0).producer();
   if (!converts(inner, outer.text("format"), outer.text("to"), outer.text("from"))) return false;
-  Rewriter::replace(outer, inner.input(0));
+  if (reshapes_input(outer) || (reshapes_input(inner) && !inner.text("from").empty())) return false;
+  replace_across_shapes(rewriter, outer.output(), inner.input(0));
   return true;
+}
+
+bool same_shape_seen(Node a, Node b) {
+  return (!reshapes_input(a) && !reshapes_input(b)) ||
+         same_shape(a.output().type(), b.output().type());
 }
 
 // p = ConvertLayout(x, a -> b), q = ConvertLayout(x, a -> b)  =>  q = p
 bool share_equal(Rewriter& /*rewriter*/, Node node) {
   for (const auto& [twin, index] : node.input(0).uses()) {
     if (twin != node && converts(twin, node.text("format"), node.text("from"), node.text("to")) &&
-        twin.graph() == node.graph() && twin.output().use_count() > 0) {
+        same_shape_seen(twin, node) && twin.output().use_count() > 0) {
       Rewriter::replace(node, twin.output());
       return true;
     }
@@ -32,11 +45,11 @@ bool share_equal(Rewriter& /*rewriter*/, Node node) {
 
 // ConvertLayout(constant)  =>  constant
 bool convert_constant(const PassRun& run, Node node) {
-  if (!node.input(0).constant()) return false;
-  const Value converted = run.evaluate(node, "generic")[0];
-  Builder::set_placement(converted,
+  if (!node.input(0).constant() || node.expected_shape(0)) return false;
+  const Value constant = run.evaluate(node, "generic")[0];
+  Builder::set_placement(constant,
                          {std::string(node.text("format")), std::string(node.text("to"))});
-  Rewriter::replace(node, converted);
+  Rewriter::replace(node, constant);
   return true;
 }
 
@@ -51,7 +64,7 @@ bool survives(DType narrow, DType wide) {
 }
 
 // Cast(Cast(x: f16, f32), f16)  =>  x
-bool cancel_casts(Rewriter& /*rewriter*/, Node outer) {
+bool cancel_casts(Rewriter& rewriter, Node outer) {
   const Node inner = outer.input(0).producer("Cast");
   if (!inner) return false;
   const Value original = inner.input(0);
@@ -60,7 +73,8 @@ bool cancel_casts(Rewriter& /*rewriter*/, Node outer) {
       !original.placement().same_bytes(outer.output().placement())) {
     return false;
   }
-  Rewriter::replace(outer, original);
+  if (!original.layout().empty() && (reshapes_input(inner) || reshapes_input(outer))) return false;
+  replace_across_shapes(rewriter, outer.output(), original);
   return true;
 }
 

@@ -160,5 +160,6 @@ void flatten_branches(const PassRun& run) {
 GRAFT_PLUGIN(registry) {
   registry.add(Pass{.name = "flatten-branches",
                     .summary = "Turns an If that the plan can resolve into Switch and Merge",
-                    .run = flatten_branches});
+                    .run = flatten_branches,
+                    .needs = {"edges-agree"}});
 }

@@ -122,5 +122,6 @@ GRAFT_PLUGIN(registry) {
   registry.add(Pass{.name = "fuse-groups",
                     .summary = "Wraps the nodes that an executor would run as one kernel",
                     .run = fuse_groups,
+                    .needs = {"edges-agree"},
                     .destroys = {"layouts-assigned"}});
 }

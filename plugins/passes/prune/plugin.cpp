@@ -136,5 +136,6 @@ void prune(const PassRun& run) {
 GRAFT_PLUGIN(registry) {
   registry.add(graft::Pass{.name = "prune",
                            .summary = "Removes nodes, operands and outputs that nothing needs",
-                           .run = graft::prune});
+                           .run = graft::prune,
+                           .needs = {"edges-agree"}});
 }

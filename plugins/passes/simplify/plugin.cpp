@@ -135,6 +135,18 @@ bool merge_reshapes(Rewriter& rewriter, Node outer) {
   return true;
 }
 
+// The value's type, with the sizes that its Reshape asks for. It has those unless one is zero.
+Type as_requested(Value value) {
+  const Type type = value.type();
+  const Node reshape = value.producer("Reshape");
+  const auto target = reshape ? reshape.input(1).type().elements() : std::nullopt;
+  if (!target || !type.has_rank(target->size())) return type;
+  Shape shape = type.shape();
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (!(*target)[axis].is_static()) shape[axis] = (*target)[axis];
+  return type.with_shape(shape);
+}
+
 // PyTorch transposes a batch of matrices with the batch's axes merged:
 // Reshape(Transpose(Reshape(x: [a,b,m,n], [a*b,m,n]), [0,2,1]), [a,b,n,m])  =>  Transpose(x,
 // [0,1,3,2])
@@ -145,11 +157,18 @@ bool transpose_batch(Rewriter& rewriter, Node outer) {
   if (!x || !x.type().has_rank() || x.type().rank() < 2) return false;
 
   const Type source = x.type();
-  const Type merged = transpose.input(0).type();
+  const Type merged = as_requested(transpose.input(0));
   Sizes perm = first_axes(source.rank());
   std::swap(perm[perm.size() - 2], perm.back());
+  const Type result = outer.output().type();
+  if (!result.has_rank(source.rank())) return false;
+  // A zero asked for on axis 0 copies the number of matrices. That is zero too, if they have
+  // columns; they have rows, because a zero on axis 3 or later is an error.
+  Shape shape = result.shape();
+  if (source.rank() > 3 && source.dim(-1).range().first > 0)
+    shape[0] = as_requested(outer.output()).dim(0);
   if (!same(source.dim(-2), merged.dim(-2)) || !same(source.dim(-1), merged.dim(-1)) ||
-      !same_shape(source.with_shape(permute(source.shape(), perm)), outer.output().type()))
+      !same(permute(source.shape(), perm), shape))
     return false;
   Rewriter::replace(outer, rewriter.add("Transpose", {x}, {{"perm", Ints(perm)}}));
   return true;

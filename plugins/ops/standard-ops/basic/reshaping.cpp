@@ -41,7 +41,14 @@ Dim missing_size(Shape input, Shape others, const std::vector<size_t>& copied) {
   return floor_div(product(input), divisor);
 }
 
-// A symbolic size stands for itself, although a zero would copy the input's size when it runs.
+// Whether a symbolic size in a Reshape's target is the output's even when it turns out zero, which
+// copies the input's size: then that must be zero too, or missing, which is an error.
+bool stands_for_itself(Dim size, const Type& input, size_t axis) {
+  if (size.range().first > 0 || (input.has_rank() && axis >= input.rank())) return true;
+  const Dim copied = input.dim(static_cast<int64_t>(axis));
+  return same(floor_div(copied, size) * size, copied);
+}
+
 void infer_reshape(const Inference& op) {
   const Type input = input_of(op, 0, tensors);
   const auto wanted = listed_dims(op, 1);
@@ -60,6 +67,8 @@ void infer_reshape(const Inference& op) {
       copied.push_back(i);
     } else if (shape[i].range().first < 0) {
       require(!shape[i].is_static(), "shape ", *wanted, " has a negative size");
+      shape[i] = Dim::unknown();
+    } else if (!op.flag("allowzero") && !stands_for_itself(shape[i], input, i)) {
       shape[i] = Dim::unknown();
     }
   }

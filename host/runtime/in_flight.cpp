@@ -1,0 +1,70 @@
+#include "runtime/in_flight.h"
+
+#include "runtime/frame.h"
+
+namespace graft {
+
+InFlight::Access InFlight::access(const Step* step, const void* data, size_t bytes, bool writes) {
+  const auto begin = reinterpret_cast<uintptr_t>(data);
+  return {step, begin, begin + bytes, writes};
+}
+
+void InFlight::before_planning(const Segment& segment) {
+  for (const Segment::Input& input : segment.inputs) {
+    const auto is_its_future = [&](const Access& pending) {
+      const Step& step = *pending.step;
+      return step.timing == Step::Timing::deferred &&
+             std::count(step.outputs.begin(), step.outputs.end(), input.slot) > 0;
+    };
+    for (const auto& [executor, pending] : accesses_) {
+      const auto future = std::find_if(pending.begin(), pending.end(), is_its_future);
+      if (future != pending.end()) wait_for(*future->step);
+    }
+    const Tensor tensor(&frame_.tensors[input.slot]);
+    if (input.by_value) wait_if_racing(access(nullptr, tensor.data(), tensor.byte_size(), false));
+  }
+}
+
+void InFlight::before_launch(const Step& step, const GraftCall& call, size_t scratch_bytes) {
+  const auto touch = [&](const void* data, size_t bytes, bool writes) {
+    const Access next = access(&step, data, bytes, writes);
+    wait_if_racing(next);
+    if (step.executor->has_queue()) accesses_of(step).push_back(next);
+  };
+  touch(call.scratch, scratch_bytes, true);
+  for (const GraftTensor* input : std::span(call.inputs, call.input_count))
+    if (input) touch(input->data, Tensor(input).byte_size(), false);
+  // Outputs that a kernel allocates are in buffers that nothing else has.
+  if (step.timing == Step::Timing::deferred) return;
+  for (const GraftTensor* output : std::span(call.outputs, call.output_count))
+    touch(output->data, Tensor(output).byte_size(), true);
+}
+
+void InFlight::wait_if_racing(const Access& next) {
+  const auto races = [&](const Access& pending) {
+    return (next.writes || pending.writes) &&
+           std::max(next.begin, pending.begin) < std::min(next.end, pending.end);
+  };
+  for (const auto& [executor, pending] : accesses_) {
+    if (next.step && next.step->executor == executor) continue;  // A queue keeps its own order.
+    const auto rival = std::find_if(pending.rbegin(), pending.rend(), races);
+    if (rival != pending.rend()) wait_for(*rival->step);
+  }
+}
+
+void InFlight::wait_for(const Step& step) {
+  frame_.traced(TraceEvent::Kind::wait, step, [&] { step.executor->wait(); });
+  accesses_of(step).clear();
+}
+
+void InFlight::finish() {
+  for (const auto& [executor, pending] : accesses_)
+    if (!pending.empty()) wait_for(*pending.back().step);
+}
+
+void InFlight::abandon() {
+  for (const auto& [executor, pending] : std::exchange(accesses_, {}))
+    if (!pending.empty()) executor->drain();
+}
+
+}  // namespace graft

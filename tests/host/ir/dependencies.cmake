@@ -1,0 +1,5 @@
+set(acme_folder ${CMAKE_CURRENT_BINARY_DIR}/acme)
+graft_add_plugin(acme ${folder}/acme.cpp)
+set_target_properties(acme PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${acme_folder})
+add_dependencies(${name}_test acme)
+target_compile_definitions(${name}_test PRIVATE ACME_FOLDER="${acme_folder}")

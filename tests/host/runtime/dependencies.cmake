@@ -1,0 +1,5 @@
+set(slow_folder ${CMAKE_CURRENT_BINARY_DIR}/slow)
+graft_add_plugin(slow ${folder}/slow.cpp)
+set_target_properties(slow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${slow_folder})
+add_dependencies(${name}_test slow)
+target_compile_definitions(${name}_test PRIVATE SLOW_FOLDER="${slow_folder}")
