@@ -230,5 +230,84 @@ TEST(FoldAffine, ExpandsALoneBatchNormalization) {
     })");
 }
 
+TEST(FoldAffine, TakesChainsAroundAChannelsLastConv) {
+  expect_rewrite("fold-affine", R"(
+    graph(%x: f32[n,2,2]) {
+      %w = const f32[2,2,2] [1, 2, 3, 4, 5, 6, 7, 8]
+      %s = const f32[2] [1, 2]
+      %g = const f32[2] [2, 6]
+      %v = const f32[2] [3, 3]
+      %m = Mul(%x, %s)
+      %a = Add(%m, %s)
+      %c = Conv(%a, %w) {data_format = "NHWC", filter_format = "HWCN"}
+      %b = BiasAdd(%c, %s) {data_format = "NHWC"}
+      %y = BatchNormalization(%b, %g, %v, %s, %v) {data_format = "NHWC", epsilon = 1.0}
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,2,2]) {
+      %w = const f32[2,2,2] [1, 6, 6, 24, 5, 18, 14, 48]
+      %b = const f32[2] [29, 99]
+      %y = Conv(%x, %w, %b) {data_format = "NHWC", filter_format = "HWCN"}
+      return %y
+    })");
+}
+
+TEST(FoldAffine, TakesAScaleAfterAChannelsLastConvTranspose) {
+  expect_rewrite("fold-affine", R"(
+    graph(%x: f32[n,w,2]) {
+      %w = const f32[1,2,2] [1, 2, 3, 4]
+      %s = const f32[2] [1, 2]
+      %c = ConvTranspose(%x, %w) {data_format = "NHWC", filter_format = "HWCN"}
+      %y = Mul(%c, %s)
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,w,2]) {
+      %w = const f32[1,2,2] [1, 2, 6, 8]
+      %b = const f32[2] [0, 0]
+      %y = ConvTranspose(%x, %w, %b) {data_format = "NHWC", filter_format = "HWCN"}
+      return %y
+    })");
+}
+
+TEST(FoldAffine, KeepsABiasAlongAnotherAxisOutOfTheConv) {
+  expect_rewrite("fold-affine", R"(
+    graph(%x: f32[n,2,2]) {
+      %w = const f32[1,2,2] random
+      %b = const f32[2] [1, 2]
+      %c = Conv(%x, %w) {data_format = "NHWC", filter_format = "HWCN"}
+      %y = BiasAdd(%c, %b) {data_format = "NCHW"}
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,2,2]) {
+      %w = const f32[1,2,2] random
+      %b = const f32[2,1] [1, 2]
+      %c = Conv(%x, %w) {data_format = "NHWC", filter_format = "HWCN"}
+      %y: {NCW} = Add(%c, %b)
+      return %y
+    })");
+}
+
+TEST(FoldAffine, TurnsALeftoverBiasAddIntoALabelledAdd) {
+  expect_rewrite("fold-affine", R"(
+    graph(%x: f32[n,2,h,w,2], %rows: i32[n,2], %b: f32[2], %i: i32[2]) {
+      %last = BiasAdd(%x, %b) {data_format = "NHWC"}
+      %first = BiasAdd(%x, %b) {data_format = "NCHW"}
+      %flat = BiasAdd(%rows, %i) {data_format = "NHWC"}
+      return %last, %first, %flat
+    })",
+                 R"(
+    graph(%x: f32[n,2,h,w,2], %rows: i32[n,2], %b: f32[2], %i: i32[2]) {
+      %shape = const i64[4] [-1, 1, 1, 1]
+      %column = Reshape(%b, %shape)
+      %last: {NDHWC} = Add(%x, %b)
+      %first: {NCDHW} = Add(%x, %column)
+      %flat = Add(%rows, %i)
+      return %last, %first, %flat
+    })");
+}
+
 }  // namespace
 }  // namespace graft::testing

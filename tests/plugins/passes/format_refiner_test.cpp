@@ -132,5 +132,24 @@ TEST(FormatRefiner, SettlesAConflictWhateverTheOrderAndReportsIt) {
   }
 }
 
+TEST(FormatRefiner, AnchorsChannelsLast) {
+  expect_labels(R"(
+    graph(%x: f32[n,h,w,3]*{NHWC}, %w: f32[1,1,3,4]*{HWCN}, %line: f32[n,w,3]*{NWC}) {
+      %c*{NHWC} = Conv(%x, %w) {data_format = "NHWC", filter_format = "HWCN"}
+      %p*{NWC} = MaxPool(%line) {data_format = "NHWC", kernel_shape = [1]}
+      return %c, %p
+    })");
+}
+
+TEST(FormatRefiner, ReadsABiasAddOfRankFiveAsAVolume) {
+  expect_labels(R"(
+    graph(%last: f32[n,d,h,w,3]*{NDHWC}, %first: f32[n,3,d,h,w]*{NCDHW}, %rows: f32[n,3], %b: f32[3]) {
+      %x*{NDHWC} = BiasAdd(%last, %b) {data_format = "NHWC"}
+      %y*{NCDHW} = BiasAdd(%first, %b) {data_format = "NCHW"}
+      %z = BiasAdd(%rows, %b) {data_format = "NHWC"}
+      return %x, %y, %z
+    })");
+}
+
 }  // namespace
 }  // namespace graft::testing

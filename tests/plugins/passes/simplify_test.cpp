@@ -266,5 +266,36 @@ TEST(Simplify, KeepsOtherMeans) {
     })");
 }
 
+std::string padded_channels_last_conv(const std::string& pads) {
+  return cat(R"(
+    graph(%x: f32[n,4,4,2], %w: f32[3,3,?,2]) {
+      %pads = const i64[8] )",
+             pads, R"(
+      %p = Pad(%x, %pads)
+      %y = Conv(%p, %w) {auto_pad = "VALID", data_format = "NHWC", filter_format = "HWCN"}
+      return %y
+    })");
+}
+
+TEST(Simplify, TakesAPadIntoAChannelsLastConv) {
+  expect_rewrite("simplify", padded_channels_last_conv("[0,1,2,0, 0,3,4,0]"), R"(
+    graph(%x: f32[n,4,4,2], %w: f32[3,3,?,2]) {
+      %y = Conv(%x, %w) {pads = [1,2,3,4], data_format = "NHWC", filter_format = "HWCN"}
+      return %y
+    })",
+                 {{"w", {3, 3, 2, 2}}});
+  expect_no_rewrite("simplify", padded_channels_last_conv("[0,0,1,1, 0,0,1,1]"));
+}
+
+TEST(Simplify, DoesNotTakeWidthAndChannelsForAPlane) {
+  expect_no_rewrite("simplify", R"(
+    graph(%x: f32[n,4,4,2]) {
+      %axes = const i64[2] [2, 3]
+      %p = MaxPool(%x) {data_format = "NHWC", kernel_shape = [2,2]}
+      %y = ReduceMean(%p, %axes)
+      return %y
+    })");
+}
+
 }  // namespace
 }  // namespace graft::testing

@@ -1,6 +1,8 @@
-// Ops that normalise each line along one axis: the softmaxes and LpNormalization.
+// Ops that normalise each line along one axis: the softmaxes, LpNormalization and Attention.
 #include <cmath>
 
+#include "common/strided.h"
+#include "network/matrix.h"
 #include "network/network.h"
 #include "network/widened.h"
 
@@ -63,12 +65,60 @@ Kernel compile_lp_normalization(Node node) {
   return line_kernel(node, node.integer("p") == 1 ? divide_by_norm<1> : divide_by_norm<2>);
 }
 
+// One head of one item of a tensor [batch, tokens, heads * depth].
+template <class T>
+Matrix<T> head_of(Tensor tensor, int64_t item, int64_t head, int64_t heads) {
+  const int64_t width = tensor.dim(2);
+  const int64_t depth = width / heads;
+  return {tensor.data<T>() + item * tensor.dim(1) * width + head * depth, tensor.dim(1), depth,
+          width, 1};
+}
+
+Kernel compile_attention(Node node) {
+  const int64_t heads = node.integer("heads");
+  const double scale = node.real("scale");
+  const bool zeroes_nans = node.flag("zero_nan_rows");
+  return float_kernel([=]<class T>(T, const Operands& call) {
+    const Tensor mask = call.input(3);
+    const Tensor y = call.output();
+    const int64_t queries = y.dim(1);
+    const int64_t keys = call.input(1).dim(1);
+    std::fill_n(y.data<T>(), y.count(), 0);
+    if (keys == 0) return;
+
+    const Sizes steps = broadcast_strides(mask ? mask.dims() : Ints(), 4);
+    std::vector<T> weights;
+    std::vector<double> line(keys);
+    for (int64_t pair = 0; pair < y.dim(0) * heads; ++pair) {
+      const int64_t item = pair / heads;
+      const int64_t head = pair % heads;
+      const auto operand = [&](size_t i) { return head_of<T>(call.input(i), item, head, heads); };
+      weights.assign(product(Sizes{queries, keys}), 0);
+      multiply_add(operand(0), operand(1).transposed(), weights.data(), keys);
+      for (int64_t query = 0; query < queries; ++query) {
+        T* row = weights.data() + query * keys;
+        const int64_t first = item * steps[0] + head * steps[1] + query * steps[2];
+        // Rounded as the separate ops would: a huge mask swallows the score.
+        for (int64_t i = 0; i < keys; ++i)
+          line[i] =
+              static_cast<T>(row[i] * scale) + (mask ? mask.data<T>()[first + i * steps[3]] : 0);
+        softmax(line);
+        for (int64_t i = 0; i < keys; ++i)
+          row[i] = zeroes_nans && std::isnan(line[i]) ? 0 : static_cast<T>(line[i]);
+      }
+      multiply_add(Matrix<T>::dense(weights.data(), queries, keys), operand(2),
+                   const_cast<T*>(head_of<T>(y, item, head, heads).data), y.dim(2));
+    }
+  });
+}
+
 }  // namespace
 
 void add_softmaxes(KernelTable& table) {
   table["Softmax"] = {[](Node node) { return line_kernel(node, softmax); }, takes_floats};
   table["LogSoftmax"] = {[](Node node) { return line_kernel(node, log_softmax); }, takes_floats};
   table["Hardmax"] = {[](Node node) { return line_kernel(node, hardmax); }, takes_floats};
+  table["graft.Attention"] = {compile_attention, takes_floats};
   table["LpNormalization"] = {compile_lp_normalization, takes_floats};
 }
 

@@ -43,6 +43,25 @@ void infer_einsum(const Inference& op) {
   op.set_output(0, Type(dtype, einsum.shape_of(einsum.output)));
 }
 
+// For each head: Softmax(q @ k^T * scale + mask) @ v. The heads lie side by side in the last axis.
+void infer_attention(const Inference& op) {
+  const Dim any = Dim::unknown();
+  const Type q = op.input(0);
+  const Type v = op.input(2);
+  expect_shape(op, 0, "q", {any, any, any});
+  expect_operand(op, 1, "k", {q.dim(0), any, q.dim(2)});
+  const Dim keys = op.input(1).dim(1);
+  expect_operand(op, 2, "v", {q.dim(0), keys, any});
+  const int64_t heads = op.integer("heads");
+  for (const Dim width : {q.dim(2), v.dim(2)}) {
+    require(heads > 0 && (!width.is_static() || width.value() % heads == 0), "a width of ", width,
+            " does not split into ", heads, " heads");
+  }
+  expect_dtype(op, 3, "mask", q.dtype());
+  expect_broadcasts_to(op, 3, "mask", q.with_shape({q.dim(0), heads, q.dim(1), keys}));
+  op.set_output(0, q.with_shape({q.dim(0), q.dim(1), v.dim(2)}));
+}
+
 }  // namespace
 
 void add_matrix_ops(std::vector<Op>& ops) {
@@ -55,6 +74,10 @@ void add_matrix_ops(std::vector<Op>& ops) {
                  .inputs = {1, Arity::any},
                  .attributes = {{"equation"}},
                  .infer = infer_einsum});
+  ops.push_back({.name = "graft.Attention",
+                 .inputs = {3, 4},
+                 .attributes = {{"heads"}, {"scale", 1.0F}, {"zero_nan_rows", 0}},
+                 .infer = infer_attention});
 }
 
 }  // namespace graft::ops
