@@ -59,7 +59,7 @@ struct Family {
   bool (*extends)(const std::vector<Node>& group, Node next) = nullptr;
 };
 
-extern const Family conv, conv_transpose, elementwise, global_pool, layout_conversion,
+extern const Family attention, conv, conv_transpose, elementwise, global_pool, layout_conversion,
     lstm, matmul, normalization, pool, resize, softmax, pieces, transposition;
 
 inline bool is_f32(Value value) { return value && value.dtype() == DType::f32; }

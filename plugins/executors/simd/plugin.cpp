@@ -26,6 +26,7 @@ const Family& family_of(Node node) {
       {"Softmax", &softmax},
       {"Split", &pieces},
       {"Transpose", &transposition},
+      {"graft.Attention", &attention},
   };
   const auto found = families.find(node.op());
   return found == families.end() ? elementwise : *found->second;
@@ -80,7 +81,8 @@ GRAFT_PLUGIN(registry) {
   registry.add(graft::ExecutorDefinition{
       .name = "simd",
       .summary = "Runs float32 networks with fused, threaded vector kernels on packed weights",
-      .open = [](const graft::Attributes&) { return std::make_unique<graft::simd::SimdExecutor>(); },
+      .open =
+          [](const graft::Attributes&) { return std::make_unique<graft::simd::SimdExecutor>(); },
       .needs = {"edges-agree", "layouts-assigned"},
       .layouts = {"channels-last"}});
 }
