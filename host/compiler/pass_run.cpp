@@ -37,21 +37,58 @@ bool is_in_model(const ir::Node* node) {
   return node && !node->is_erased;
 }
 
-// Returns false if a node that is to go has control inputs, which its replacement would lack.
-bool erase_unused(ir::Journal& journal) {
+using NodeSet = std::unordered_set<const ir::Node*>;
+
+// Up to `limit` of the nodes that `start` depends on, itself and the nearest first.
+NodeSet upstream_of(const ir::Node* start, size_t limit, const auto& is_end) {
+  NodeSet found;
+  std::deque<const ir::Node*> pending{start};
+  for (; !pending.empty() && found.size() < limit; pending.pop_front()) {
+    const ir::Node* node = pending.front();
+    if (!node || is_end(node) || !found.insert(node).second) continue;
+    for (const ir::Value* input : node->inputs.values)
+      if (input) pending.push_back(input->producer);
+    pending.insert(pending.end(), node->control_inputs.begin(), node->control_inputs.end());
+  }
+  return found;
+}
+
+// Whether `user` still comes after every node that it waited for by way of `old`. What lies behind
+// a Merge does not count, since a rewrite can drop a Merge but never looks through one.
+bool keeps_controls(const ir::Node* user, const ir::Node* old) {
+  // Most rewrites are local, so a short search settles them.
+  for (const size_t limit : {size_t{32}, SIZE_MAX}) {
+    const NodeSet kept = upstream_of(user, limit, [](const ir::Node*) { return false; });
+    const auto is_kept = [&](const ir::Node* node) { return kept.contains(node); };
+    const NodeSet skipped = upstream_of(old, SIZE_MAX, [&](const ir::Node* node) {
+      return is_kept(node) || node->has_trait(GRAFT_TRAIT_ACCEPTS_DEAD);
+    });
+    if (std::ranges::all_of(skipped, [&](const ir::Node* node) {
+          return std::ranges::all_of(node->control_inputs, is_kept);
+        }))
+      return true;
+  }
+  return false;
+}
+
+bool keeps_controls(const ir::Journal& journal) {
+  return journal.sets_controls || std::ranges::all_of(journal.rewired, [](const auto& change) {
+           const auto& [use, old] = change;
+           const ir::Value* now =
+               (use.node ? use.node->inputs : old->graph->results).values[use.index];
+           if (!now || !old->graph->has_had_controls) return true;
+           // The other inputs of a Merge do not make up for what one of them loses.
+           const bool is_whole = use.node && !use.node->has_trait(GRAFT_TRAIT_ACCEPTS_DEAD);
+           return keeps_controls(is_whole ? use.node : now->producer, old->producer);
+         });
+}
+
+void erase_unused(ir::Journal& journal) {
   // NOLINTNEXTLINE(modernize-loop-convert): erasing a node releases more values.
   for (size_t i = 0; i < journal.released.size(); ++i) {
     ir::Node* node = journal.released[i]->producer;
-    if (!node || node->is_erased || node->is_used()) continue;
-    const auto has_them = [&](const ir::Node* added) {
-      return added->control_inputs == node->control_inputs;
-    };
-    if (!node->control_inputs.empty() && !node->is_new &&
-        std::none_of(journal.added.begin(), journal.added.end(), has_them))
-      return false;
-    ir::erase_node(*node);
+    if (node && !node->is_used()) ir::erase_node(*node);
   }
-  return true;
 }
 
 void inherit_origins(const ir::Journal& journal) {
@@ -73,10 +110,10 @@ bool GraftPassRun::rewrite(const GraftRule& rule, GraftNode* node) {
   if (rule.apply(rule.self, node, &fired) != GRAFT_OK)
     fail(node ? node->describe() + ": " : "", detail::host->last_error());
   ir::Journal& journal = transaction.journal;
-  if (!fired || journal.undo.empty()) return false;
+  if (!fired || journal.undo.empty() || !keeps_controls(journal)) return false;
   for (ir::Node* added : journal.added)
     journal.released.insert(journal.released.end(), added->outputs.begin(), added->outputs.end());
-  if (!erase_unused(journal)) return false;
+  erase_unused(journal);
 
   const auto is_old = [](const ir::Node* erased) { return !erased->is_new; };
   // Building nodes that nothing reads changes nothing.

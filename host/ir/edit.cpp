@@ -58,6 +58,7 @@ void link_controls(Node& node, std::vector<Node*> controls) {
   for (Node* control : node.control_inputs) --control->control_user_count;
   node.control_inputs = std::move(controls);
   for (Node* control : node.control_inputs) ++control->control_user_count;
+  node.graph->has_had_controls = true;
   node.graph->is_sorted = false;
 }
 
@@ -175,10 +176,12 @@ void set_use(Graph& graph, GraftUse use, Value* value) {
   Graph& scope = use.node ? *use.node->graph : graph;
   require(use.index < operands_of(scope, use.node).values.size() && (value || use.node),
           "there is no use ", use.index, " to set");
-  if (value && use.node && use.node->expected_shapes.contains(use.index)) {
-    const Value* old = use.node->inputs.values[use.index];
-    if (old && types_clash(old->type, value->type)) use.node->fail_on_edge(use.index, *value);
-  }
+  Value* old = operands_of(scope, use.node).values[use.index];
+  if (Journal* journal = journal_of(scope); journal && old && !(use.node && use.node->is_new))
+    journal->rewired.emplace_back(use, old);
+  if (value && old && use.node && use.node->expected_shapes.contains(use.index) &&
+      types_clash(old->type, value->type))
+    use.node->fail_on_edge(use.index, *value);
   connect(scope, use, in_scope(scope, value));
   scope.is_sorted = false;
 }
@@ -209,8 +212,10 @@ void set_label(Value& value, GraftLabel label, const std::string& text) {
 void set_control_inputs(Node& node, std::vector<Node*> controls) {
   for (const Node* control : controls)
     require(control && control->graph == node.graph, "a control input is in another graph");
-  if (Journal* journal = journal_of(*node.graph))
+  if (Journal* journal = journal_of(*node.graph)) {
     journal->undo.emplace_back([&node, old = node.control_inputs] { link_controls(node, old); });
+    journal->sets_controls |= !node.is_new;
+  }
   link_controls(node, std::move(controls));
 }
 

@@ -83,7 +83,9 @@ void infer_or_fault(Node& node) {
     check_against_definition(node);
     for (const Value* input : node.inputs.values) {
       const bool is_given = input && !input->is_back_edge();
-      node.inherits_fault |= is_given && input->type.dtype() == DType::undefined;
+      // The faulty input of a Merge may be dead in every run.
+      node.inherits_fault |= is_given && input->type.dtype() == DType::undefined &&
+                             !node.has_trait(GRAFT_TRAIT_ACCEPTS_DEAD);
       inputs.push_back(is_given ? &input->type.raw() : nullptr);
     }
     // A declared shape that the producer might give adds nothing: a run sees the producer's.

@@ -90,6 +90,7 @@ struct GraftGraph {
 
   std::vector<GraftNode*> nodes;  // Erased ones too, until the next sort.
   bool is_sorted = true;
+  bool has_had_controls = false;
 
   // Producers first, except along back edges; fails on any other cycle.
   const std::vector<GraftNode*>& sorted();
@@ -102,8 +103,10 @@ struct Journal {
   std::vector<std::function<void()>> undo;
   std::vector<Node*> added;
   std::vector<Node*> erased;
-  std::vector<Node*> touched;    // Those whose inputs or users changed.
-  std::vector<Value*> released;  // Those that lost a use.
+  std::vector<Node*> touched;                        // Those whose inputs or users changed.
+  std::vector<Value*> released;                      // Those that lost a use.
+  std::vector<std::pair<GraftUse, Value*>> rewired;  // Older uses, and what each read before.
+  bool sets_controls = false;  // Of an older node; then it answers for them itself.
 };
 
 struct Model {

@@ -1,4 +1,4 @@
-// Which ports of a Loop or a Scan are which, for their rules and their kernels.
+// Which ports of a Loop, a Scan or a While are which, for their rules and their kernels.
 #pragma once
 
 #include <graft/error.h>
@@ -12,6 +12,7 @@ struct LoopPorts {
   size_t first_result;  // A Loop's body gives its condition first.
   size_t carried;
   size_t sliced;
+  int32_t body = 0;  // Among the subgraphs; a While's condition comes first.
 
   size_t first_sliced() const { return header + carried; }
   size_t first_invariant() const { return first_sliced() + sliced; }
@@ -22,6 +23,9 @@ struct LoopPorts {
   }
   static LoopPorts of_scan(const auto& node) {
     return LoopPorts{0, 0, count(node, "num_states"), count(node, "num_scan_inputs")}.checked(node);
+  }
+  static LoopPorts of_while(const auto& node) {
+    return LoopPorts{0, 0, count(node, "num_carried"), 0, 1}.checked(node);
   }
 
  private:

@@ -1,8 +1,9 @@
-// Loop and Scan. An iteration allocates nothing: carried values live in the node's own outputs.
+// Loop, Scan and While. An iteration allocates nothing: carried values live in the node's outputs.
 #include <limits>
 #include <numeric>
 
 #include "common/loop_ports.h"
+#include "common/truth.h"
 #include "kernels.h"
 
 namespace graft::control {
@@ -46,7 +47,7 @@ class Stack {
   Sizes shape_;
 };
 
-// What Loop and Scan share: calling the body again and again.
+// What the loops share: calling the body again and again.
 class Iterations {
  public:
   Iterations(Node node, const LoopPorts& ports)
@@ -61,6 +62,7 @@ class Iterations {
 
   const LoopPorts& ports() const { return ports_; }
   size_t stack_count() const { return stacks_.size(); }
+  const GraftTensor* const* arguments() const { return arguments_.data(); }
   Tensor result(size_t index) const { return Tensor(results_[index]); }
 
   // The first iteration reads the inputs where they lie.
@@ -71,7 +73,7 @@ class Iterations {
   void bind(size_t argument, const GraftTensor& tensor) { arguments_[argument] = &tensor; }
 
   void step(const Call& call) {
-    call.run_subgraph(0, arguments_.data(), into_.data(), results_.data());
+    call.run_subgraph(ports_.body, arguments_.data(), into_.data(), results_.data());
     for (size_t i = 0; i < ports_.carried; ++i)
       arguments_[ports_.header + i] = call.output(i).raw();
     if (done_++ > 0) return;
@@ -132,6 +134,26 @@ class Loop {
   Iterations body_;
 };
 
+class While {
+ public:
+  explicit While(Node node) : body_(node, LoopPorts::of_while(node)) {}
+
+  void operator()(const Call& call) {
+    for (body_.start(call); proceeds(call);) body_.step(call);
+    body_.finish(call);
+  }
+
+ private:
+  bool proceeds(const Call& call) const {
+    const int32_t nowhere = -1;
+    const GraftTensor* condition = nullptr;
+    call.run_subgraph(0, body_.arguments(), &nowhere, &condition);
+    return truth_of(Tensor(condition));
+  }
+
+  Iterations body_;
+};
+
 // Which way a Scan walks each of its sliced inputs, or each of its stacked outputs.
 class Directions {
  public:
@@ -188,5 +210,10 @@ class Scan {
 
 Kernel compile_loop(Node node) { return with_subgraphs(Loop(node)); }
 Kernel compile_scan(Node node) { return with_subgraphs(Scan(node)); }
+Kernel compile_while(Node node) { return with_subgraphs(While(node)); }
+
+Kernel compile_frame(Node /*node*/) {
+  fail("a loop cannot run in this form. Add \"structure-loops\" to \"passes\".");
+}
 
 }  // namespace graft::control

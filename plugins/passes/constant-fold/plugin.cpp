@@ -1,3 +1,4 @@
+#include "common/liveness.h"
 #include "common/patterns.h"
 
 namespace graft {
@@ -111,10 +112,9 @@ bool evaluate(const PassRun& run, Node node) {
 
 void constant_fold(const PassRun& run) {
   fold_known_arguments(run);
-  std::vector<Rule> rules;
-  if (!has_dead_values(run.graph())) rules.push_back({"", fold_known_outputs, "known contents"});
-  rules.push_back({"", [&run](Rewriter&, Node node) { return evaluate(run, node); }, "evaluate"});
-  run.apply(rules);
+  Liveness liveness(run.graph());
+  run.apply({liveness.only_if_live({"", fold_known_outputs, "known contents"}),
+             {"", [&run](Rewriter&, Node node) { return evaluate(run, node); }, "evaluate"}});
 }
 
 }  // namespace

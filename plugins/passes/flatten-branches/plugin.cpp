@@ -2,9 +2,9 @@
 //                 graph(%a) { return g(%a) }   =>   %y = Merge(f(%yes), g(%no))
 //
 // The plan for a set of shapes then holds just the branch taken, with its shapes and buffers.
-#include <graft/pass.h>
-
 #include <unordered_set>
+
+#include "common/liveness.h"
 
 namespace {
 
@@ -135,8 +135,20 @@ class Flattener {
   std::unordered_set<Value> guarded_;
 };
 
+// The Switches die with the condition, but not with an operand that their branch leaves unread.
+bool suits_switch(Node node, Liveness& liveness) {
+  const Value condition = node.input(0);
+  const Guards guards = liveness.of(condition);
+  return condition.dtype() == DType::boolean && condition.type().has_rank(0) &&
+         std::ranges::all_of(node.inputs(),
+                             [&](Value input) { return guards.imply(liveness.of(input)); });
+}
+
 bool flatten(const PassRun& run, const Rewriter& rewriter, Node node) {
   if (!is_known_when_planning(node.input(0))) return false;
+  // Flattening makes dead values in a model that had none, so what was known does not last.
+  Liveness liveness(run.graph());
+  if (!suits_switch(node, liveness)) return false;
   Flattener flattener(run, rewriter, node);
   const auto if_true = flattener.copy_branch(true);
   const auto if_false = flattener.copy_branch(false);

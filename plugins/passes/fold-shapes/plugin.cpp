@@ -1,5 +1,7 @@
 #include <unordered_set>
 
+#include "common/dataflow.h"
+#include "common/liveness.h"
 #include "common/patterns.h"
 
 namespace graft {
@@ -88,10 +90,11 @@ bool read_from_arguments(Rewriter& rewriter, Value value) {
 }
 
 // Reading the shape of a computed tensor keeps it alive, and stops its producer from fusing.
-void release_measured_tensors(const PassRun& run, Graph graph) {
+void release_measured_tensors(const PassRun& run, Graph graph, Liveness& liveness) {
   std::unordered_set<Value> measurements;
   for (const Node node : graph.nodes()) {
     if (node.is_erased() || node.output_count() != 1 || !node.output().type().elements()) continue;
+    if (liveness.may_be_dead(node)) continue;
     const auto inputs = node.inputs();
     const bool measures = std::any_of(inputs.begin(), inputs.end(), [&](Value input) {
       return node.has_trait(GRAFT_TRAIT_READS_SHAPES) ? input && input.producer()
@@ -105,12 +108,10 @@ void release_measured_tensors(const PassRun& run, Graph graph) {
 }
 
 void fold_shapes(const PassRun& run) {
-  if (has_dead_values(run.graph())) return;
-  run.apply({{"Reshape", fold_reshape}});
-  // Inner graphs come first, since a rewrite may erase the node that holds one.
-  std::vector<Graph> graphs = run.graph().with_subgraphs();
-  std::reverse(graphs.begin(), graphs.end());
-  for (const Graph graph : graphs) release_measured_tensors(run, graph);
+  Liveness liveness(run.graph());
+  run.apply({liveness.only_if_live({"Reshape", fold_reshape})});
+  for (const Graph graph : inner_graphs_first(run.graph()))
+    release_measured_tensors(run, graph, liveness);
 }
 
 }  // namespace

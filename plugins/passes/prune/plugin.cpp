@@ -1,6 +1,7 @@
 #include <unordered_set>
 
-#include "common/patterns.h"
+#include "common/dataflow.h"
+#include "common/liveness.h"
 
 namespace graft {
 namespace {
@@ -31,6 +32,7 @@ void erase_unused_nodes(const PassRun& run, Graph graph) {
 // From this input on, operands go unchanged to the last arguments of each subgraph.
 size_t first_invariant(Node node) {
   if (node.is("Loop")) return 2 + node.integer("num_carried");
+  if (node.is("While")) return node.integer("num_carried");
   if (node.is("Scan")) return node.integer("num_states") + node.integer("num_scan_inputs");
   return 1;
 }
@@ -41,12 +43,14 @@ struct Ports {
   std::vector<bool> outputs;
 };
 
-Ports needed_ports(Node node, bool may_drop_inputs) {
+bool is_branch(Node node) { return node.is("If") || node.is("Case"); }
+bool is_loop(Node node) { return node.is("Loop") || node.is("Scan") || node.is("While"); }
+
+Ports needed_ports(Node node, Liveness& liveness) {
   Ports needed{std::vector(node.input_count(), true), std::vector(node.output_count(), true)};
-  if (node.is("If") && !is_unused(node))
+  if (is_branch(node) && !is_unused(node))
     for (const Value output : node.outputs())
       needed.outputs[output.index()] = output.use_count() > 0;
-  if (!may_drop_inputs) return needed;
 
   std::vector<bool> read(node.input_count());
   for (const Graph subgraph : node.subgraphs()) {
@@ -54,7 +58,8 @@ Ports needed_ports(Node node, bool may_drop_inputs) {
     for (size_t i = first_invariant(node); i < read.size(); ++i)
       if (arguments.at(arguments.size() + i - read.size()).use_count() > 0) read[i] = true;
   }
-  for (size_t i = first_invariant(node); i < read.size(); ++i) needed.inputs[i] = read[i];
+  for (size_t i = first_invariant(node); i < read.size(); ++i)
+    needed.inputs[i] = read[i] || liveness.may_be_dead(node.input(i));
   return needed;
 }
 
@@ -79,9 +84,9 @@ Graph copy_with(const Builder& builder, Graph source, const Ports& needed) {
 }
 
 // y, unused = If(c, x, unread)  =>  y = If(c, x)
-// Loop(n, c, carried, unread)   =>  Loop(n, c, carried), and the same for Scan
-bool drop_ports(Rewriter& rewriter, Node node, bool may_drop_inputs) {
-  const Ports needed = needed_ports(node, may_drop_inputs);
+// Loop(n, c, carried, unread)   =>  Loop(n, c, carried), and the same for Scan and While
+bool drop_ports(Rewriter& rewriter, Node node, Liveness& liveness) {
+  const Ports needed = needed_ports(node, liveness);
   const auto inputs = keep(node.inputs(), needed.inputs);
   const auto outputs = keep(node.outputs(), needed.outputs);
   if (inputs.size() == node.input_count() && outputs.size() == node.output_count()) return false;
@@ -105,19 +110,70 @@ bool drop_ports(Rewriter& rewriter, Node node, bool may_drop_inputs) {
   return true;
 }
 
+// A copy of a While's subgraph in which the arguments that are not `carried` come last.
+Graph with_carried(const Builder& builder, Graph source, const std::vector<bool>& carried,
+                   bool is_body) {
+  const Builder copy = builder.subgraph();
+  std::vector<Value> arguments(carried.size());
+  for (const bool wanted : {true, false})
+    for (const Value argument : source.arguments())
+      if (carried[argument.index()] == wanted)
+        Builder::copy_labels(argument,
+                             arguments[argument.index()] = copy.argument(argument.type()));
+  const std::vector<Value> results = copy.inline_graph(source, arguments);
+  for (size_t i = 0; i < results.size(); ++i)
+    if (!is_body || carried[i]) copy.result(results[i]);
+  return copy.graph();
+}
+
+// TensorFlow carries even the weights round a loop. As invariants, they can be folded and packed.
+// y, v = While(x, w) ... graph(a, b) { return f(a, b), b }  =>  y = While(x, w); v = w
+bool stop_carrying(Rewriter& rewriter, Node node, Liveness& liveness) {
+  const std::vector<Value> arguments = node.subgraph(1).arguments();
+  const std::vector<Value> results = node.subgraph(1).results();
+  std::vector<bool> carried(arguments.size());
+  for (size_t i = 0; i < results.size(); ++i)
+    carried[i] = results[i] != arguments[i] ||
+                 (node.output(i).use_count() > 0 && liveness.may_be_dead(node));
+  const auto count = static_cast<size_t>(std::count(carried.begin(), carried.end(), true));
+  if (count == 0 || count == results.size()) return false;
+
+  std::vector<Value> inputs;
+  for (const bool wanted : {true, false})
+    for (size_t i = 0; i < carried.size(); ++i)
+      if (carried[i] == wanted) inputs.push_back(node.input(i));
+  const Node narrower =
+      rewriter.add({.op = "While",
+                    .inputs = inputs,
+                    .attributes = {{"num_carried", count}},
+                    .output_count = count,
+                    .subgraphs = {with_carried(rewriter, node.subgraph(0), carried, false),
+                                  with_carried(rewriter, node.subgraph(1), carried, true)},
+                    .control_inputs = node.control_inputs(),
+                    .name = std::string(node.name()),
+                    .executor = std::string(node.executor()),
+                    .origin = node});
+  size_t next = 0;
+  for (const Value output : node.outputs()) {
+    const size_t index = output.index();
+    if (carried[index]) Builder::copy_labels(output, narrower.output(next));
+    Rewriter::replace(output, carried[index] ? narrower.output(next++) : node.input(index));
+  }
+  return true;
+}
+
 // Inner graphs come first, since what they stop reading frees operands of the graph around them.
 // Returns whether a subgraph was narrowed, which may leave more of its nodes unused.
-bool prune_once(const PassRun& run, bool may_drop_inputs) {
+bool prune_once(const PassRun& run, Liveness& liveness) {
   bool narrowed = false;
-  std::vector<Graph> inner_first = run.graph().with_subgraphs();
-  std::reverse(inner_first.begin(), inner_first.end());
-  for (const Graph graph : inner_first) {
+  for (const Graph graph : inner_graphs_first(run.graph())) {
     erase_unused_nodes(run, graph);
     for (const Node node : graph.nodes()) {
       if (node.is_erased() || !node.fault().empty() || is_unused(node)) continue;
-      if (!node.is("If") && !node.is("Loop") && !node.is("Scan")) continue;
+      if (!is_branch(node) && !is_loop(node)) continue;
       narrowed |= run.rewrite("unused ports", graph, [&](Rewriter& rewriter) {
-        return drop_ports(rewriter, node, may_drop_inputs);
+        return drop_ports(rewriter, node, liveness) ||
+               (node.is("While") && stop_carrying(rewriter, node, liveness));
       });
     }
   }
@@ -125,8 +181,8 @@ bool prune_once(const PassRun& run, bool may_drop_inputs) {
 }
 
 void prune(const PassRun& run) {
-  const bool may_drop_inputs = !has_dead_values(run.graph());
-  while (prune_once(run, may_drop_inputs)) {
+  Liveness liveness(run.graph());
+  while (prune_once(run, liveness)) {
   }
 }
 

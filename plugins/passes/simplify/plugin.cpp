@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "common/axis_order.h"
+#include "common/liveness.h"
 #include "common/patterns.h"
 
 namespace graft {
@@ -238,16 +239,16 @@ void simplify(const PassRun& run) {
   // The pool would declare its input NCHW, when axes 2 and 3 may be the width and the channels.
   if (!has_channels_last(run.graph())) rules.push_back({"ReduceMean", pool_globally});
   // These may drop an operand that is no constant.
-  if (!has_dead_values(run.graph())) {
-    rules.insert(rules.end(), {bypass_if("Dropout", drops_nothing),
-                               bypass_if("Expand", keeps_shape),
-                               bypass_if("Pad", pads_nothing),
-                               bypass_if("Reshape", keeps_shape),
-                               bypass_if("Slice", slices_nothing),
-                               {"CastLike", cast_like},
-                               {"Reshape", merge_reshapes, "Reshape chain"},
-                               {"Reshape", transpose_batch, "batch Transpose"}});
-  }
+  const std::vector<Rule> dropping{bypass_if("Dropout", drops_nothing),
+                                   bypass_if("Expand", keeps_shape),
+                                   bypass_if("Pad", pads_nothing),
+                                   bypass_if("Reshape", keeps_shape),
+                                   bypass_if("Slice", slices_nothing),
+                                   {"CastLike", cast_like},
+                                   {"Reshape", merge_reshapes, "Reshape chain"},
+                                   {"Reshape", transpose_batch, "batch Transpose"}};
+  Liveness liveness(run.graph());
+  for (const Rule& rule : dropping) rules.push_back(liveness.only_if_live(rule));
   run.apply(rules);
 }
 

@@ -9,7 +9,7 @@ using ::testing::HasSubstr;
 
 TEST(PipelineFile, ShippedOnesLoad) {
   const Pipeline reference = load_pipeline("reference", {});
-  EXPECT_TRUE(reference.passes.empty());
+  EXPECT_STREQ(reference.passes.at(0).pass.part->part.name, "structure-loops");
   EXPECT_STREQ(reference.executors.at(0).part->part.name, "generic");
   EXPECT_STREQ(load_pipeline("default", {}).executors.at(0).part->part.name, "simd");
 }

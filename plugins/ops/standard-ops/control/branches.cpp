@@ -1,46 +1,53 @@
-// If, and its dataflow form: Switch and Merge.
+// If and Case, and the ops that work out their conditions.
+#include "common/truth.h"
 #include "control.h"
 
 namespace graft::ops {
 namespace {
 
-void infer_if(const Inference& op) {
-  require_single(op.input(0), DType::boolean, "the condition");
+void infer_branches(const Inference& op) {
   const auto operands = operand_types(op, 1);
-  const auto if_true = infer_call(op, 0, operands, op.output_count());
-  const auto if_false = infer_call(op, 1, operands, op.output_count());
-  for (size_t i = 0; i < op.output_count(); ++i) op.set_output(i, either(if_true[i], if_false[i]));
-}
-
-void if_formats(Node node, const FormatRule& rule) {
-  for (const int32_t branch : {0, 1}) share_with_subgraph(node, rule, branch, 1);
-}
-
-// Where the branch is open, the outputs have no contents: folding them would lose their deadness.
-void infer_switch(const Inference& op) {
-  const Type data = op.input(0);
-  const Type predicate = op.input(1);
-  require_single(predicate, DType::boolean, "the predicate");
-  for (const size_t side : {0, 1}) op.set_output(side, data.without_contents());
-  if (const auto truth = predicate.integers())
-    op.set_output(truth->at(0) != 0 ? 0 : 1, Type::dead(data.dtype()));
-}
-
-void switch_formats(Node /*node*/, const FormatRule& rule) {
-  for (const size_t side : {0, 1}) rule.share(Port::input(0), Port::output(side));
-}
-
-void infer_merge(const Inference& op) {
-  std::optional<Type> merged;
-  for (size_t i = 0; i < op.input_count(); ++i) {
-    const Type input = op.input(i);
-    if (!input.is_dead()) merged = merged ? either(*merged, input) : input.without_contents();
+  auto outputs = infer_call(op, 0, operands, op.output_count());
+  for (size_t branch = 1; branch < op.subgraph(0).parent().subgraphs().size(); ++branch) {
+    const auto results = infer_call(op, branch, operands, op.output_count());
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = either(outputs[i], results[i]);
   }
-  op.set_output(0, merged.value_or(Type::dead(op.input(0).dtype())));
+  for (size_t i = 0; i < outputs.size(); ++i) op.set_output(i, outputs[i].without_contents());
 }
 
-void merge_formats(Node node, const FormatRule& rule) {
-  for (size_t i = 0; i < node.input_count(); ++i) rule.share(Port::input(i), Port::output(0));
+void infer_if(const Inference& op) {
+  require_truth_value(op.input(0).dtype());
+  infer_branches(op);
+}
+
+void infer_case(const Inference& op) {
+  const Type index = op.input(0);
+  require_single(index, index.dtype() == DType::i64 ? DType::i64 : DType::i32, "the index");
+  infer_branches(op);
+}
+
+void branch_formats(Node node, const FormatRule& rule) {
+  for (int32_t branch = 0; branch < std::ssize(node.subgraphs()); ++branch)
+    share_with_subgraph(node, rule, branch, 1);
+}
+
+void infer_truth(const Inference& op) {
+  require_truth_value(op.input(0).dtype());
+  const Type output(DType::boolean, {});
+  const auto truth = known_truth(op.input(0));
+  op.set_output(0, truth ? output.with_elements(std::array{Dim(*truth ? 1 : 0)}) : output);
+}
+
+// In bytes.
+void infer_string_length(const Inference& op) {
+  const Type input = op.input(0);
+  require(input.dtype() == DType::string, "the input is ", input, "; it must hold strings");
+  Type output = input.with_dtype(DType::i64);
+  if (input.has_rank(0) && input.constant()) {
+    const auto length = static_cast<int64_t>(input.constant().data<GraftString>()->size);
+    output = output.with_elements(std::array{Dim(length)});
+  }
+  op.set_output(0, output);
 }
 
 }  // namespace
@@ -52,19 +59,16 @@ void add_branch_ops(std::vector<Op>& ops) {
                  .traits = GRAFT_TRAIT_COMPUTED,
                  .subgraphs = 2,
                  .infer = infer_if,
-                 .formats = if_formats});
-  ops.push_back({.name = "Switch",
-                 .inputs = {2},
-                 .outputs = {2},
-                 .traits = GRAFT_TRAIT_MAKES_DEAD,
-                 .value_inputs = {1},
-                 .infer = infer_switch,
-                 .formats = switch_formats});
-  ops.push_back({.name = "Merge",
+                 .formats = branch_formats});
+  ops.push_back({.name = "Case",
                  .inputs = {1, Arity::any},
-                 .traits = GRAFT_TRAIT_ACCEPTS_DEAD,
-                 .infer = infer_merge,
-                 .formats = merge_formats});
+                 .outputs = {1, Arity::any},
+                 .traits = GRAFT_TRAIT_COMPUTED,
+                 .subgraphs = Arity::any,
+                 .infer = infer_case,
+                 .formats = branch_formats});
+  ops.push_back({.name = "Truth", .infer = infer_truth});
+  ops.push_back({.name = "StringLength", .infer = infer_string_length});
 }
 
 }  // namespace graft::ops

@@ -50,6 +50,7 @@ void share_with_subgraph(Node node, const FormatRule& rule, int32_t subgraph, si
 
 void add_control_ops(std::vector<Op>& ops) {
   add_branch_ops(ops);
+  add_dataflow_ops(ops);
   add_loop_ops(ops);
   ops.push_back({.name = "Fused",
                  .inputs = {0, Arity::any},

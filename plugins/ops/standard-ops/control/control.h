@@ -5,6 +5,7 @@
 namespace graft::ops {
 
 void add_branch_ops(std::vector<Op>& ops);
+void add_dataflow_ops(std::vector<Op>& ops);
 void add_loop_ops(std::vector<Op>& ops);
 
 // The types of the inputs from `first` on, contents included.

@@ -1,5 +1,6 @@
-// Loop and Scan.
+// Loop, Scan and While.
 #include "common/loop_ports.h"
+#include "common/truth.h"
 #include "control.h"
 
 namespace graft::ops {
@@ -22,15 +23,16 @@ Type stacked_type(const Type& item, Dim trips) {
 }
 
 // Widens the carried arguments until they hold for every iteration, then sets the outputs.
-// Each round forgets a dimension or a rank, so it ends. Gives the body's results.
+// Each round forgets a dimension or a rank, so it ends. Gives the body's results, and leaves
+// `arguments` as the body sees them.
 std::vector<Type> infer_iterations(const Inference& op, const LoopPorts& ports,
-                                   std::vector<Type> arguments, Dim trips) {
+                                   std::vector<Type>& arguments, Dim trips) {
   const auto carried = std::span(arguments).subspan(ports.header, ports.carried);
   for (Type& type : carried) type = type.without_contents();
 
   std::vector<Type> results;
   for (bool settled = false; !settled;) {
-    results = infer_call(op, 0, arguments, ports.first_result + op.output_count());
+    results = infer_call(op, ports.body, arguments, ports.first_result + op.output_count());
     settled = true;
     for (size_t i = 0; i < carried.size(); ++i) {
       const Type wider = either(carried[i], results[ports.first_result + i]);
@@ -52,8 +54,17 @@ void infer_loop(const Inference& op) {
   if (op.has_input(1)) require_single(op.input(1), DType::boolean, "the condition");
   auto arguments = operand_types(op, ports.header);
   arguments.insert(arguments.begin(), {Type(DType::i64, {}), Type(DType::boolean, {})});
-  const auto results = infer_iterations(op, ports, std::move(arguments), Dim::unknown());
+  const auto results = infer_iterations(op, ports, arguments, Dim::unknown());
   require_single(results[0], DType::boolean, "the body's condition");
+}
+
+void infer_while(const Inference& op) {
+  const auto ports = LoopPorts::of_while(op);
+  require(op.output_count() == ports.carried, "it carries ", ports.carried, " values and has ",
+          op.output_count(), " outputs");
+  auto arguments = operand_types(op, 0);
+  infer_iterations(op, ports, arguments, Dim::unknown());
+  require_truth_value(infer_call(op, 0, arguments, 1)[0].dtype());
 }
 
 void require_directions(const Inference& op, const char* attribute, size_t count) {
@@ -79,20 +90,25 @@ void infer_scan(const Inference& op) {
     length = *agreed;
     if (sliced.has_rank()) sliced = sliced.with_shape(sliced.shape().slice(1));
   }
-  infer_iterations(op, ports, std::move(arguments), length);
+  infer_iterations(op, ports, arguments, length);
 }
 
 // Sliced and stacked ports differ in rank across the edge, so they are tied to nothing.
 void share_with_body(Node node, const LoopPorts& ports, const FormatRule& rule) {
   for (size_t i = 0; i < ports.carried; ++i) {
-    const Port argument = Port::argument(0, ports.header + i);
-    const Port result = Port::result(0, ports.first_result + i);
+    const Port argument = Port::argument(ports.body, ports.header + i);
+    const Port result = Port::result(ports.body, ports.first_result + i);
     rule.share(Port::input(ports.header + i), argument);
     rule.share(argument, result);
     rule.share(Port::output(i), result);
   }
   for (size_t i = ports.first_invariant(); i < node.input_count(); ++i)
-    rule.share(Port::input(i), Port::argument(0, i));
+    rule.share(Port::input(i), Port::argument(ports.body, i));
+}
+
+void while_formats(Node node, const FormatRule& rule) {
+  share_with_body(node, LoopPorts::of_while(node), rule);
+  for (size_t i = 0; i < node.input_count(); ++i) rule.share(Port::input(i), Port::argument(0, i));
 }
 
 }  // namespace
@@ -108,6 +124,14 @@ void add_loop_ops(std::vector<Op>& ops) {
                  .formats = [](Node node, const FormatRule& rule) {
                    share_with_body(node, LoopPorts::of_loop(node), rule);
                  }});
+  ops.push_back({.name = "While",
+                 .inputs = {1, Arity::any},
+                 .outputs = {1, Arity::any},
+                 .attributes = {{"num_carried", 0}},
+                 .traits = GRAFT_TRAIT_COMPUTED,
+                 .subgraphs = 2,
+                 .infer = infer_while,
+                 .formats = while_formats});
   ops.push_back({.name = "Scan",
                  .inputs = {1, Arity::any},
                  .outputs = {1, Arity::any},
