@@ -91,15 +91,25 @@ void erase_unused(ir::Journal& journal) {
   }
 }
 
+// The lists are moved where they can be, so that merging a long chain stays linear.
 void inherit_origins(const ir::Journal& journal) {
   std::vector<std::string> origins;
-  for (auto node = journal.erased.rbegin(); node != journal.erased.rend(); ++node)
-    origins.insert(origins.end(), (*node)->origins.begin(), (*node)->origins.end());
-  for (ir::Node* node : journal.added) {
-    // A group stands for all its members, even where it was made like one of them.
-    if (node->origins.empty() || (!node->executor.empty() && !node->subgraphs.empty()))
-      node->origins = origins;
+  for (auto node = journal.erased.rbegin(); node != journal.erased.rend(); ++node) {
+    std::vector<std::string>& own = (*node)->origins;
+    if (origins.empty()) {
+      origins.swap(own);
+    } else {
+      origins.insert(origins.end(), own.begin(), own.end());
+    }
   }
+  std::vector<ir::Node*> heirs;
+  // A group stands for all its members, even where it was made like one of them.
+  std::copy_if(
+      journal.added.begin(), journal.added.end(), std::back_inserter(heirs), [](auto* node) {
+        return node->origins.empty() || (!node->executor.empty() && !node->subgraphs.empty());
+      });
+  for (size_t i = 1; i < heirs.size(); ++i) heirs[i]->origins = origins;
+  if (!heirs.empty()) heirs[0]->origins = std::move(origins);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // The memory planner: views and overwrites share storage, and the rest is packed into an arena.
+#include <queue>
+
 #include "runtime/frame.h"
 #include "runtime/plan.h"
 
@@ -6,6 +8,46 @@ namespace graft {
 
 using Storage = PlannedSlot::Storage;
 using Timing = Step::Timing;
+
+namespace {
+
+// The free parts of an arena that has no end.
+class Gaps {
+ public:
+  // First fit: the lowest addresses are reused soonest, and stay cached.
+  size_t take(size_t bytes) {
+    const auto fits = [&](const Gap& gap) { return gap.end - gap.begin >= bytes; };
+    const auto gap = std::find_if(gaps_.begin(), gaps_.end(), fits);
+    require(gap != gaps_.end(), "the tensors of one run are too large");
+    const size_t offset = std::exchange(gap->begin, gap->begin + bytes);
+    if (gap->begin == gap->end) gaps_.erase(gap);
+    return offset;
+  }
+
+  void give_back(size_t offset, size_t bytes) {
+    auto gap = std::ranges::lower_bound(gaps_, offset, {}, &Gap::end);
+    if (gap == gaps_.end() || gap->begin > offset + bytes) {
+      gaps_.insert(gap, {offset, offset + bytes});
+    } else if (gap->end != offset) {
+      gap->begin = offset;
+    } else {
+      gap->end += bytes;
+      if (const auto next = gap + 1; next != gaps_.end() && next->begin == gap->end) {
+        gap->end = next->end;
+        gaps_.erase(next);
+      }
+    }
+  }
+
+ private:
+  struct Gap {
+    size_t begin, end;
+  };
+
+  std::vector<Gap> gaps_{{0, size_t{1} << 62}};  // By address; none touches another.
+};
+
+}  // namespace
 
 struct Plan::Lifetime {
   SlotId root =
@@ -106,12 +148,11 @@ void Plan::share_storage(const Frame& frame, size_t index, std::vector<Lifetime>
   }
 }
 
-// First fit, in the order of the steps: the lowest addresses are reused soonest, and stay cached.
+// In the order of the steps.
 void Plan::place_in_arena(std::vector<Lifetime>& lifetimes) {
-  struct Block {
-    size_t begin, end, last;
-  };
-  std::vector<Block> live;  // By address.
+  Gaps gaps;
+  using Block = std::array<size_t, 3>;  // Its last step, offset and size.
+  std::priority_queue<Block, std::vector<Block>, std::greater<>> live;
   arena_bytes_ = 0;
   for (size_t i = 0; i < slots_.size(); ++i) {
     PlannedSlot& place = slots_[i];
@@ -121,12 +162,12 @@ void Plan::place_in_arena(std::vector<Lifetime>& lifetimes) {
       place.storage = Storage::owned;
       continue;
     }
-    std::erase_if(live, [&](const Block& block) { return block.last < lifetime.first; });
+    for (; !live.empty() && live.top()[0] < lifetime.first; live.pop())
+      gaps.give_back(live.top()[1], live.top()[2]);
     const size_t bytes = aligned_size(Tensor(&place.tensor).byte_size());
-    auto next = live.begin();
-    for (; next != live.end() && place.offset + bytes > next->begin; ++next)
-      place.offset = next->end;
-    live.insert(next, {place.offset, place.offset + bytes, lifetime.last});
+    if (bytes == 0) continue;
+    place.offset = gaps.take(bytes);
+    live.push({lifetime.last, place.offset, bytes});
     arena_bytes_ = std::max(arena_bytes_, place.offset + bytes);
   }
 }

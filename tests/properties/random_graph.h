@@ -3,6 +3,7 @@
 
 #include <graft/shape.h>
 
+#include <numeric>
 #include <random>
 
 namespace graft::testing {
@@ -85,7 +86,7 @@ class RandomGraph {
       case 6: return reshape_between_casts(x);
       case 7: return resize_axis(x);
       case 8: return along_rows(x);
-      case 9: return is_image ? pool(x) : reshape(x);
+      case 9: return !is_image ? reshape(x) : below(3) > 0 ? pool(x) : enlarge(x);
       case 10: return select(x);
       case 11:
       case 12: return is_image ? convolve(x) : binary(scope, x);
@@ -188,7 +189,18 @@ class RandomGraph {
             x.dims};
   }
 
+  Item attend(const Item& x) {
+    List perm(x.dims.size());
+    std::iota(perm.begin(), perm.end(), 0);
+    std::swap(perm.back(), perm[perm.size() - 2]);
+    const std::string keys = call("Transpose", {unary(x).name}, cat("perm = ", perm));
+    const std::string scores = call("MatMul", {call("Tanh", {x.name}), keys});
+    const std::string scaled = call("Mul", {scores, weights({})});
+    return {call("MatMul", {call("Softmax", {scaled}), x.name}), x.dims};
+  }
+
   Item along_rows(Item x) {
+    if (x.dims.size() > 2 && below(4) == 0) return attend(x);
     if (!is_fixed(x.dims.back()) || chance())
       return {call("Softmax", {x.name}, cat("axis = ", below(x.dims.size()))), x.dims};
     if (below(3) == 0) {
@@ -197,7 +209,7 @@ class RandomGraph {
     }
     const Dims matrix{x.dims.back(), cat(pick({1, 4, 7, 19}))};
     x.dims.back() = matrix[1];
-    return {call("Tanh", {call("MatMul", {x.name, weights(matrix)})}), x.dims};
+    return {call("MatMul", {x.name, weights(matrix)}), x.dims};
   }
 
   // Gives the attributes of a window, and changes `dims` to suit it.
@@ -234,6 +246,23 @@ class RandomGraph {
     }
     const std::string means = call("GlobalAveragePool", {x.name});
     return {call("Mul", {x.name, call("Sigmoid", {means})}), x.dims};
+  }
+
+  Item enlarge(Item x) {
+    const size_t spatial = x.dims.size() - 2;
+    for (size_t i = 2; i < x.dims.size(); ++i) x.dims[i] = merged({x.dims[i], "2"});
+    if (chance()) {
+      const std::string scales =
+          emit("const f32[", 2 + spatial, "] [1, 1, ", join(List(spatial, 2)), "]");
+      return {
+          call("Resize", {x.name, "_", scales}, cat("mode = \"", pick({"nearest", "linear"}), '"')),
+          x.dims};
+    }
+    Dims filter(x.dims.size(), "2");
+    filter[0] = x.dims[1];
+    filter[1] = x.dims[1] = cat(pick({1, 8}));
+    return {call("ConvTranspose", {x.name, weights(filter)}, cat("strides = ", List(spatial, 2))),
+            x.dims};
   }
 
   // Keeps the positions along an axis whose keys are positive.
