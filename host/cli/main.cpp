@@ -109,6 +109,11 @@ class Program {
   CLI::App& add_model_command(const std::string& name, const std::string& summary) {
     CLI::App& command = add_command(name, summary);
     command.add_option("MODEL", model_, "The model's file")->required();
+    command
+        .add_option("--output", options_.outputs,
+                    "Compute this tensor, not the model's own outputs")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     add_pipeline(command);
     add_threads(command);
     return command;

@@ -72,10 +72,23 @@ void check_data_set(const Session& session, const fs::path& folder, const Sessio
   }
 }
 
+// A GraphDef names no outputs, so those to fetch are the ones that the case expects.
+Session load_case(const fs::path& folder, SessionOptions options) {
+  if (!fs::exists(folder / "model.pb") || fs::exists(folder / "model.onnx"))
+    return Session(folder / "model.onnx", options);
+  for (const fs::path& data_set : data_sets_in(folder)) {
+    for (const auto& output : read_tensors(numbered_entries(data_set, "output_", ".pb"), options))
+      if (!output.name.empty() &&
+          std::count(options.outputs.begin(), options.outputs.end(), output.name) == 0)
+        options.outputs.push_back(output.name);
+  }
+  return Session(folder / "model.pb", options);
+}
+
 std::optional<std::string> failure_of(const fs::path& folder, const SessionOptions& options) {
   std::string place;
   try {
-    const Session session(folder / "model.onnx", options);
+    const Session session = load_case(folder, options);
     const std::vector<fs::path> data_sets = data_sets_in(folder);
     require(!data_sets.empty(), "there is no test_data_set_0");
     for (const fs::path& data_set : data_sets) {
@@ -98,7 +111,8 @@ TestReport test(const std::vector<fs::path>& folders, const SessionOptions& opti
     const size_t before = cases.size();
     find_cases(folder, cases);
     require(cases.size() > before, folder.string(),
-            " holds nothing to run; a case is a folder with model.onnx and test_data_set_0");
+            " holds nothing to run; a case is a folder with model.onnx or model.pb, and "
+            "test_data_set_0");
   }
 
   TestReport report;

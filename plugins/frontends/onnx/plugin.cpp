@@ -1,6 +1,6 @@
 #include <graft/frontend.h>
 
-#include "fields.h"
+#include "common/wire_fields.h"
 #include "order.h"
 #include "scope.h"
 #include "tensors.h"

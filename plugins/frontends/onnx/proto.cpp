@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "fields.h"
+#include "common/wire_fields.h"
 #include "order.h"
 #include "types.h"
 

@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "common/wire_fields.h"
 #include "external_data.h"
-#include "fields.h"
 
 namespace graft::onnx {
 namespace {

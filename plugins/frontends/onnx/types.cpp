@@ -1,7 +1,7 @@
 // The numbers in the switches are the field numbers of onnx.proto.
 #include "types.h"
 
-#include "fields.h"
+#include "common/wire_fields.h"
 
 namespace graft::onnx {
 namespace {

@@ -1,4 +1,8 @@
 // Kernels that make a tensor from a shape or a few numbers.
+#include <atomic>
+#include <bit>
+#include <random>
+
 #include "basic/basic.h"
 #include "basic/formulas.h"
 #include "common/axes.h"
@@ -71,12 +75,44 @@ void prepare_one_hot(const Preparation& op, int64_t axis) {
   });
 }
 
+// Each run has a stream of its own, so a seed fixes the sequence of runs.
+template <class Draw>
+Kernel random_kernel(Node node, Draw draw) {
+  const uint64_t seed =
+      node.has("seed") ? std::bit_cast<uint32_t>(node.real("seed")) : std::random_device()();
+  return Kernel::of(
+      [draw, next_seed = std::make_shared<std::atomic<uint64_t>>(seed << 32)](const Call& call) {
+        const Tensor out = call.output();
+        const Converter narrow(DType::f64, out.dtype());
+        std::mt19937_64 bits((*next_seed)++);
+        for (int64_t i = 0; i < out.count(); ++i) {
+          const double item = draw(bits);
+          narrow(&item, 1, out.data() + i * element_size(out), 1);
+        }
+      });
+}
+
+// With 23 bits, 1 + u stays below 2 in float32, which dropout's floor(keep + u) relies on.
+Kernel compile_random_uniform(Node node) {
+  return random_kernel(node, [low = node.real("low"), high = node.real("high")](auto& bits) {
+    return low + (high - low) * 0x1p-23 * static_cast<double>(bits() >> 41);
+  });
+}
+
+Kernel compile_random_normal(Node node) {
+  return random_kernel(node, [mean = node.real("mean"), scale = node.real("scale")](auto& bits) {
+    return mean + scale * std::normal_distribution<double>()(bits);
+  });
+}
+
 }  // namespace
 
 void add_generating_kernels(KernelTable& table) {
   table["Shape"] = {compile_shape};
   table["Size"] = entry_for(prepare_size);
   table["ConstantOfShape"] = entry_for(prepare_constant_of_shape);
+  table["RandomUniformLike"] = {compile_random_uniform};
+  table["RandomNormalLike"] = {compile_random_normal};
   table["Range"] = entry_for(prepare_range);
   table["OneHot"] = entry_for(prepare_one_hot, "axis");
 }

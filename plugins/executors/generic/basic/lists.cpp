@@ -188,6 +188,26 @@ void gather(const Call& call) {
               [&](int64_t i) { return item_at(call.input(0), indices.at<int64_t>(i)); });
 }
 
+void concatenate(const Call& call) {
+  const Tensor list = call.input(0);
+  const Items items = items_of(list);
+  const ElementShape stated(call.input(1));
+  Sizes shape = items.empty() ? stated.of_no_items() : stated.of(items[0], list);
+  if (shape.empty() && items.empty()) shape.push_back(0);
+  require(!shape.empty(), "scalar items cannot be concatenated");
+  const auto lengths = call.allocate_output(1, {list.count()}).span<int64_t>();
+  shape[0] = 0;
+  for (size_t i = 0; i < items.size(); ++i) {
+    require(is_set(items[i]), "item ", i, " was never set");
+    const Sizes own = Tensor(&items[i]).shape();
+    require(own.slice(1) == shape.slice(1), "an item of shape ", own, " differs from the first");
+    shape[0] += lengths[i] = own[0];
+  }
+  std::byte* to = call.allocate_output(0, shape).data();
+  for (const GraftTensor& item : items)
+    to = std::copy_n(Tensor(&item).data(), Tensor(&item).byte_size(), to);
+}
+
 void length(const Call& call) {
   *call.output().data<int32_t>() = static_cast<int32_t>(call.input(0).count());
 }
@@ -207,6 +227,7 @@ void add_list_kernels(KernelTable& table) {
   table["ListGet"] = unprepared(get);
   table["ListStack"] = unprepared(stack);
   table["ListGather"] = unprepared(gather);
+  table["ListConcat"] = unprepared(concatenate);
   table["ListLength"] = unprepared(length);
 }
 

@@ -73,6 +73,20 @@ void infer_one_hot(const Inference& op) {
   op.set_output(0, values.with_shape(shape));
 }
 
+// Not pure: every run draws anew.
+Op random_like(const char* name, Attributes attributes) {
+  return {.name = name,
+          .attributes = attributes.set("dtype").set("seed"),
+          .traits = GRAFT_TRAIT_READS_SHAPES,
+          .infer = [](const Inference& op) {
+            const Type like = input_of(op, 0, tensors);
+            const DType dtype =
+                op.has("dtype") ? dtype_from_number(op.integer("dtype")) : like.dtype();
+            require(is_float(dtype), "it draws floats, not ", dtype);
+            op.set_output(0, like.with_dtype(dtype));
+          }};
+}
+
 }  // namespace
 
 void add_generating_ops(std::vector<Op>& ops) {
@@ -93,6 +107,8 @@ void add_generating_ops(std::vector<Op>& ops) {
                  .traits = pure_and_grows,
                  .value_inputs = {1},
                  .infer = infer_one_hot});
+  ops.push_back(random_like("RandomUniformLike", {{"low", 0.0F}, {"high", 1.0F}}));
+  ops.push_back(random_like("RandomNormalLike", {{"mean", 0.0F}, {"scale", 1.0F}}));
 }
 
 }  // namespace graft::ops

@@ -81,6 +81,14 @@ void infer_gather(const Inference& op) {
   set_stacked_items(op, input_of(op, 1, indices).count(), element_shape(op, 2));
 }
 
+// The items end to end along their first axis, and the length of each.
+void infer_concat(const Inference& op) {
+  auto shape = element_shape(op, 1);
+  if (shape) (*shape)[0] = Dim::unknown();
+  op.set_output(0, shape ? Type(item_dtype(op), *shape) : Type(item_dtype(op)));
+  op.set_output(1, {DType::i64, {length_of(op)}});
+}
+
 void infer_length(const Inference& op) {
   op.set_output(0, Type(DType::i32, {}).with_elements(std::array{length_of(op)}));
 }
@@ -106,6 +114,11 @@ void add_list_ops(std::vector<Op>& ops) {
   ops.push_back({.name = "ListStack", .inputs = {1, 2}, .traits = computed, .infer = infer_stack});
   ops.push_back(
       {.name = "ListGather", .inputs = {2, 3}, .traits = computed, .infer = infer_gather});
+  ops.push_back({.name = "ListConcat",
+                 .inputs = {1, 2},
+                 .outputs = {2},
+                 .traits = computed,
+                 .infer = infer_concat});
   ops.push_back({.name = "ListLength", .infer = infer_length});
 }
 

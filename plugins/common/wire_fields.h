@@ -7,7 +7,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 
-namespace graft::onnx {
+namespace graft {
 
 class Fields {
  public:
@@ -61,4 +61,4 @@ class Fields {
   protozero::pbf_reader reader_;
 };
 
-}  // namespace graft::onnx
+}  // namespace graft
