@@ -14,6 +14,7 @@ from bench.check import check_outputs, expected_outputs
 from bench.engines import load_graft
 from bench.feeds import Array, Feeds
 from bench.models import HEADLINE, MODELS
+from models.inspection import conversions_between_convolutions
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,9 @@ def test_command_line(case: Case, pipeline: str, tmp_path: Path) -> None:
     assert [output["shape"] for output in outputs] == [list(array.shape) for array in arrays]
     names = [output.name for output in onnx.load(case.path).graph.output]
     assert [output["name"] for output in outputs] == names
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_a_resnet_keeps_one_layout(name: str) -> None:
+    assert conversions_between_convolutions(MODELS[name].fetch()) == []

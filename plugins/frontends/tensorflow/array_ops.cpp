@@ -235,8 +235,27 @@ Value one_hot(const Draft& op) {
   return op.add("OneHot", {inside, depth, items}, {{"axis", op.integer("axis", -1)}});
 }
 
+// A mirror image that repeats the edge, for which Graft's Pad has no mode.
+Value pad_symmetrically(const Draft& op) {
+  const std::vector<int64_t> pairs = op.fixed_list(1);
+  Value x = op.input(0);
+  for (int64_t axis = 0; axis < std::ssize(pairs) / 2; ++axis) {
+    const auto backwards = [&](int64_t first, int64_t end) {
+      return op.add("Slice", {x, op.ints({first}), op.ints({end}), op.ints({axis}), op.ints({-1})});
+    };
+    const int64_t before = pairs[2 * axis];
+    const int64_t after = pairs[2 * axis + 1];
+    require(before >= 0 && after >= 0, "paddings ", pairs, " must not be negative");
+    Values parts{x};
+    if (before > 0) parts.insert(parts.begin(), backwards(before - 1, -far));
+    if (after > 0) parts.push_back(backwards(-1, -1 - after));
+    x = op.add("Concat", parts, {{"axis", axis}});
+  }
+  return x;
+}
+
 Value pad(const Draft& op) {
-  require(op.text("mode") != "SYMMETRIC", "Graft does not pad in the mode SYMMETRIC");
+  if (op.text("mode") == "SYMMETRIC") return pad_symmetrically(op);
   return op.add(
       "Pad",
       {op.input(0), pads_from_pairs(op, op.input(1)), op.inputs.size() > 2 ? op.input(2) : Value()},
