@@ -1,0 +1,245 @@
+// Every simd kernel against `generic`, on each instruction set that this machine runs.
+#include <hwy/targets.h>
+
+#include <cmath>
+#include <limits>
+
+#include "support/testing.h"
+
+namespace graft::testing {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+std::vector<int64_t> targets() {
+  std::vector<int64_t> found;
+  const int64_t fallback = HWY_SCALAR | HWY_EMU128;
+  for (const int64_t target : {int64_t{HWY_AVX3}, int64_t{HWY_AVX2}, int64_t{HWY_NEON}, fallback})
+    if ((hwy::SupportedTargets() & target) != 0) found.push_back(target);
+  return found;
+}
+
+class Simd : public ::testing::TestWithParam<int64_t> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  // `body` defines %y. Each of `shapes` goes through one session, with one thread and with two.
+  static void check(const std::string& inputs, const std::string& body,
+                    const std::vector<InputShapes>& shapes = {{}},
+                    const std::function<void(std::span<float>)>& spoil = {}) {
+    const std::string graph = cat("graph(", inputs, ") {\n", body, "\nreturn %y }");
+    SCOPED_TRACE(graph);
+    for (const NodeReport& node : inspect_text(graph).nodes)
+      EXPECT_EQ(node.executor, "simd") << node.op;
+    const Session reference = Session::from_bytes(graph, {.pipeline = "reference"});
+    for (const size_t threads : {1, 2}) {
+      const Session session = Session::from_bytes(graph, {.threads = threads});
+      for (const InputShapes& shape : shapes) {
+        const std::vector<Array> values = random_inputs(reference, shape);
+        if (spoil) spoil(values[0].view().span<float>());
+        expect_close(run(session, values)[0].view(), run(reference, values)[0].view());
+      }
+    }
+  }
+
+  static std::string conv(const Sizes& weights, const std::string& attributes,
+                          const std::string& name = "y", const std::string& input = "x") {
+    return cat("%w", name, " = const f32", weights, " random\n%b", name, " = const f32[",
+               weights[0], "] random\n%", name, " = Conv(%", input, ", %w", name, ", %b", name,
+               ") {", attributes, "}\n");
+  }
+
+  static std::vector<InputShapes> images(int64_t channels) {
+    return {{{"x", {1, channels, 9, 11}}},
+            {{"x", {2, channels, 7, 7}}},
+            {{"x", {1, channels, 37, 29}}},
+            {{"x", {0, channels, 8, 8}}},
+            {{"x", {1, channels, 9, 11}}}};
+  }
+  static std::string image(int64_t channels) { return cat("%x: f32[n,", channels, ",h,w]"); }
+};
+
+TEST_P(Simd, MatMulWithPackedWeights) {
+  for (const auto& [k, n] : {std::pair{1, 1}, {7, 17}, {33, 49}, {64, 200}, {1100, 35}}) {
+    std::vector<InputShapes> shapes;
+    for (const int64_t m : {0, 1, 2, 3, 5, 7, 8, 9, 50, 301}) shapes.push_back({{"x", {m, k}}});
+    check(cat("%x: f32[m,", k, "]"),
+          cat("%w = const f32[", k, ",", n, "] random %y = MatMul(%x, %w)"), shapes);
+  }
+}
+
+TEST_P(Simd, MatMulOfTwoInputs) {
+  check("%a: f32[2,3,5,19], %b: f32[3,19,21]", "%y = MatMul(%a, %b)");
+  check("%a: f32[70,130], %b: f32[130,90]", "%y = MatMul(%a, %b)");
+  check("%a: f32[19], %b: f32[4,19,3]", "%y = MatMul(%a, %b)");
+  check("%a: f32[4,19], %b: f32[19]", "%y = MatMul(%a, %b)");
+  check("%a: f32[4,0], %b: f32[0,3]", "%y = MatMul(%a, %b)");
+  check("%a: f32[5,9], %b: f32[7,9]",
+        "%c = const f32[7] random %y = Gemm(%a, %b, %c) {transB = 1, beta = 0.5}");
+}
+
+TEST_P(Simd, Epilogues) {
+  const std::string product =
+      "%w = const f32[20,450] random %c = const f32[450] random %p = MatMul(%x, %w)\n";
+  for (const char* rest :
+       {"%s = Add(%p, %c) %t = Add(%z, %s) %y = Relu(%t)", "%s = Add(%p, %c) %y = Gelu(%s)",
+        "%s = Tanh(%p) %t = Mul(%s, %z) %y = Sub(%c, %t)",
+        "%k = const f32[] [0.5] %h = HardSwish(%p) %m = Mul(%k, %h) %y = Add(%m, %k)",
+        "%s = Add(%p, %p) %y = Sub(%s, %p)"})
+    check("%x: f32[m,20], %z: f32[m,450]", product + rest, {{{"x", {70, 20}}, {"z", {70, 450}}}});
+}
+
+TEST_P(Simd, DirectConvolutions) {
+  check(image(3), conv({10, 3, 7, 7}, "strides = [2,2], pads = [3,3,3,3]"), images(3));
+  check(image(5), conv({19, 5, 1, 1}, ""), images(5));
+  check(image(5), conv({19, 5, 1, 1}, "strides = [2,3], pads = [2,0,0,1]"), images(5));
+  check(image(5), conv({7, 5, 2, 3}, "dilations = [2,3], pads = [0,1,2,0]"), images(5));
+  check(image(6), conv({9, 2, 3, 3}, R"(group = 3, auto_pad = "SAME_UPPER", strides = [2,2])"),
+        images(6));
+  check("%x: f32[1,130,1,1]", conv({4, 130, 3, 3}, "pads = [1,1,1,1]"));
+  check("%x: f32[1,130,5,5]", conv({4, 130, 3, 3}, "pads = [1,1,1,1]"));
+  check("%x: f32[2,3,40]", conv({5, 3, 16}, "strides = [8], pads = [4,0]"));
+}
+
+TEST_P(Simd, DepthwiseConvolutions) {
+  for (const int64_t channels : {3, 16, 37}) {
+    for (const int64_t size : {2, 3, 5, 7}) {
+      for (const int64_t stride : {1, 2})
+        check(image(channels),
+              conv({channels, 1, size, size},
+                   cat("group = ", channels, ", strides = ", Sizes{stride, stride},
+                       ", pads = ", Sizes{size / 2, 1, 0, size / 2})),
+              images(channels));
+    }
+  }
+  check(image(20), conv({20, 1, 3, 3}, "group = 20, dilations = [2,2], pads = [5,2,2,5]"),
+        images(20));
+}
+
+TEST_P(Simd, StacksOfConvolutions) {
+  const std::string expand = conv({40, 6, 1, 1}, "", "e") + "%r = Relu(%e)\n";
+  const std::string project = conv({6, 40, 1, 1}, "", "p", "s");
+  const std::vector<InputShapes> shapes{
+      {{"x", {1, 6, 5, 3}}}, {{"x", {2, 6, 61, 70}}}, {{"x", {1, 6, 1, 1}}}};
+  check(image(6),
+        expand + conv({40, 1, 3, 3}, "group = 40, pads = [1,1,1,1]", "d", "r") +
+            "%s = Sigmoid(%d)\n" + project + "%y = Add(%p, %x)",
+        shapes);
+  check(image(6),
+        expand + conv({40, 1, 5, 5}, "group = 40, strides = [2,2], pads = [2,2,2,2]", "s", "r") +
+            project + "%y = Tanh(%p)",
+        shapes);
+}
+
+TEST_P(Simd, WinogradConvolutions) {
+  check(image(17), conv({19, 17, 3, 3}, "pads = [1,1,1,1]"), images(17));
+  check(image(32),
+        conv({32, 32, 3, 3}, "pads = [1,1,1,1]", "c") + "%s = Add(%c, %x) %y = Sigmoid(%s)",
+        images(32));
+  check(image(16), conv({50, 16, 3, 3}, "pads = [0,2,0,0]"), images(16));
+  check("%x: f32[1,20,7,7]", conv({18, 20, 3, 3}, "pads = [1,1,1,1]"));
+}
+
+TEST_P(Simd, WinogradKeepsNonFiniteInputsToTheOutputsTheyReach) {
+  for (const float bad : {infinity, std::nanf("")})
+    for (const char* input : {"%x: f32[1,16,14,14]", "%x: f32[1,16,7,7]"})
+      check(input, conv({16, 16, 3, 3}, "pads = [1,1,1,1]", "c") + "%y = Relu(%c)", {{}},
+            [bad](std::span<float> x) { x[x.size() / 3] = bad; });
+}
+
+TEST_P(Simd, TransposedConvolutions) {
+  for (const auto& [weights, attributes] :
+       {std::pair{"[5,7,2,2]", "strides = [2,2]"},
+        {"[5,1,2,2]", "strides = [2,2]"},
+        {"[5,18,4,4]", "strides = [2,2], pads = [1,1,1,1]"},
+        {"[5,3,3,2]", "strides = [4,3], dilations = [1,2], output_padding = [1,2]"}})
+    check(image(5),
+          cat("%w = const f32", weights, " random %c = ConvTranspose(%x, %w) {", attributes,
+              "} %y = Sigmoid(%c)"),
+          images(5));
+}
+
+TEST_P(Simd, PoolsAndResizes) {
+  for (const char* node :
+       {"MaxPool(%x) {kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]}",
+        "MaxPool(%x) {kernel_shape = [2,3], dilations = [2,2], strides = [2,2], pads = [1,1,0,0], "
+        "ceil_mode = 1}",
+        "AveragePool(%x) {kernel_shape = [3,2], strides = [2,2], pads = [1,0,1,1], ceil_mode = 1}",
+        "AveragePool(%x) {kernel_shape = [3,3], strides = [3,2], pads = [1,1,1,1], ceil_mode = 1, "
+        "count_include_pad = 1}",
+        "GlobalAveragePool(%x)", "Resize(%x, _, %s)", R"(Resize(%x, _, %s) {mode = "linear"})",
+        R"(Resize(%x, _, %s) {mode = "cubic"})"})
+    check(image(19), cat("%s = const f32[4] [1, 1, 2, 1.5] %y = ", node), images(19));
+}
+
+TEST_P(Simd, ElementwiseOpsOnExtremeValues) {
+  const auto spoil = [](std::span<float> x) {
+    for (size_t i = 0; i < x.size(); ++i) x[i] *= static_cast<float>(i % 9);
+    x[3] = std::nanf("");
+    x[20] = infinity;
+    x[36] = -infinity;
+  };
+  for (const char* op : {"Neg", "Abs", "Sqrt", "Exp", "Erf", "Tanh", "Sigmoid", "Relu", "LeakyRelu",
+                         "HardSigmoid", "HardSwish", "Gelu", "Swish", "Reciprocal"})
+    check("%x: f32[137]", cat("%y = ", op, "(%x)"), {{}}, spoil);
+  for (const char* op : {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu"})
+    check("%x: f32[37], %z: f32[37]", cat("%y = ", op, "(%x, %z)"), {{}}, spoil);
+}
+
+TEST_P(Simd, BroadcastsAcrossLayouts) {
+  for (const char* other :
+       {"[]", "[19,1,1]", "[2,19,1,1]", "[9,11]", "[2,1,9,11]", "[2,19,9,11]", "[19,1,11]"})
+    check(cat("%x: f32[2,19,9,11], %z: f32", other),
+          "%p = MaxPool(%x) {kernel_shape = [1,2], pads = [0,0,0,1]} %m = Mul(%p, %z) %y = Sub(%p, "
+          "%m)");
+  check("%a: f32[300,1], %b: f32[1,1500]", "%s = Add(%a, %b) %y = Tanh(%s)");
+}
+
+TEST_P(Simd, NormalisationsAndSoftmax) {
+  for (const int64_t size : {1, 5, 16, 131}) {
+    const std::string input = cat("%x: f32[3,7,", size, "]");
+    const std::string row =
+        cat("%s = const f32[", size, "] random %b = const f32[", size, "] random\n");
+    check(input, "%y = Softmax(%x)");
+    check(input, "%y = Softmax(%x)", {{}},
+          [](std::span<float> x) { x[0] = -infinity, x.back() = 200; });
+    check(input, row + "%y = LayerNormalization(%x, %s, %b)");
+    check(input, row + "%y = RMSNormalization(%x, %s)");
+    check(input, "%s = const f32[7] random %y = InstanceNormalization(%x, %s, %s)");
+  }
+}
+
+TEST_P(Simd, Lstm) {
+  check("%x: f32[t,n,6], %h: f32[2,n,19]",
+        R"(%w = const f32[2,76,6] random %r = const f32[2,76,19] random %b = const f32[2,152] random
+           %all, %last, %cell = LSTM(%x, %w, %r, %b, _, %h) {hidden_size = 19, direction = "bidirectional"}
+           %s = Add(%all, %last) %y = Mul(%s, %cell))",
+        {{{"x", {5, 3, 6}}, {"h", {2, 3, 19}}}, {{"x", {1, 1, 6}}, {"h", {2, 1, 19}}}});
+}
+
+TEST_P(Simd, EveryTransposeOfFourAxes) {
+  Sizes perm{0, 1, 2, 3};
+  while (std::next_permutation(perm.begin(), perm.end()))
+    check("%x: f32[a,b,c,d]", cat("%y = Transpose(%x) {perm = ", perm, "}"),
+          {{{"x", {3, 18, 5, 21}}},
+           {{"x", {1, 3, 130, 90}}},
+           {{"x", {5, 1, 4, 1}}},
+           {{"x", {1, 1, 1, 1}}}});
+}
+
+TEST_P(Simd, ConcatAndSplitOfImages) {
+  for (const int64_t axis : {0, 1, 2, 3})
+    check(
+        "%x: f32[2,6,8,10]",
+        cat("%x2 = AveragePool(%x) {kernel_shape = [3,3]} ",
+            "%p = MaxPool(%x) {kernel_shape = [3,3]} %a, %b = Split(%p) {num_outputs = 2, axis = ",
+            axis, "} %y = Concat(%b, %x2, %a) {axis = ", axis, "}"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Simd, ::testing::ValuesIn(targets()), [](const auto& info) {
+  return info.param == (HWY_SCALAR | HWY_EMU128) ? "Scalar" : hwy::TargetName(info.param);
+});
+
+}  // namespace
+}  // namespace graft::testing
