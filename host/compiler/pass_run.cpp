@@ -87,7 +87,10 @@ void erase_unused(ir::Journal& journal) {
   // NOLINTNEXTLINE(modernize-loop-convert): erasing a node releases more values.
   for (size_t i = 0; i < journal.released.size(); ++i) {
     ir::Node* node = journal.released[i]->producer;
-    if (node && !node->is_used()) ir::erase_node(*node);
+    if (!node || node->is_used()) continue;
+    for (const ir::Node* control : node->control_inputs)
+      if (!control->outputs.empty()) journal.released.push_back(control->outputs.front());
+    ir::erase_node(*node);
   }
 }
 

@@ -76,7 +76,7 @@ class RandomGraph {
 
   Item step(const Scope& scope, const Item& x) {
     const bool is_image = x.dims.size() >= 3 && x.dims.size() <= 4 && is_fixed(x.dims[1]);
-    switch (below(scope.depth < 3 ? 16 : 13)) {
+    switch (below(scope.depth < 3 ? 18 : 13)) {
       case 0:
       case 1: return unary(x);
       case 2:
@@ -92,6 +92,8 @@ class RandomGraph {
       case 12: return is_image ? convolve(x) : binary(scope, x);
       case 13:
       case 14: return branch(scope, x);
+      case 15: return dataflow_branch(scope, x);
+      case 16: return dataflow_loop(scope, x);
       default: return loop(scope, x);
     }
   }
@@ -279,7 +281,9 @@ class RandomGraph {
     switch (below(scope.has_trip ? 6 : 4)) {
       case 0: return "%flag";
       case 1: return emit("const bool[] [", below(2), "]");
-      case 2: return call("Greater", {size_of(x, below(x.dims.size())), list({below(5)})});
+      case 2:
+        return call("Squeeze",
+                    {call("Greater", {size_of(x, below(x.dims.size())), list({below(5)})})});
       case 3: return call("Less", {call("ReduceSum", {"%keys"}), weights({})});
       default: return call("Equal", {"%trip", emit("const i64[] [1]")});
     }
@@ -337,6 +341,56 @@ class RandomGraph {
     if (below(4) == 0) return {call("Reshape", {outputs[2], list({-1})}), {fresh("d")}};
     if (grows) dims[0] = fresh("d");
     return chance() ? Item{outputs[0], dims} : Item{outputs[1], x.dims};
+  }
+
+  // Gives the name that, with 0 or 1 after it, names each output.
+  std::string fork(const std::string& data, const std::string& predicate) {
+    std::string name = fresh() + '.';
+    text_ += cat(name, "0, ", name, "1 = Switch(", data, ", ", predicate, ")\n");
+    return name;
+  }
+
+  // As TensorFlow ties a constant to the branch or the loop that `live` lies in.
+  Item gated_weights(const Item& live) {
+    const std::string pivot = call("Identity", {live.name});
+    return {emit("Identity(", weights({"1"}), ") after(", pivot, ")"), {"1"}};
+  }
+
+  Item dataflow_branch(const Scope& scope, const Item& x) {
+    const std::string sides = fork(x.name, condition(scope, x));
+    const bool keeps_shape = below(4) > 0;
+    std::vector<std::string> ends;
+    for (int side = 0; side < 2; ++side) {
+      const Item start{cat(sides, side), x.dims};
+      Scope inner{{gated_weights(start), start}, scope.depth + 1, scope.has_trip};
+      grow(inner, below(4));
+      ends.push_back((keeps_shape ? conclude(inner, x.dims) : flat(inner.values.back())).name);
+    }
+    const std::string value = fresh();
+    text_ += cat(value, ", ", value, ".slot = Merge(", join(ends), ")\n");
+    const Dims dims = keeps_shape ? x.dims : Dims{fresh("d")};
+    if (chance()) return {value, dims};
+    return {call("Add", {value, call("Cast", {value + ".slot"}, "to = 1")}), dims};
+  }
+
+  // It counts down, and carries x.
+  Item dataflow_loop(const Scope& scope, const Item& x) {
+    const std::string frame = cat("frame_name = \"", fresh("loop"), '"');
+    const std::string trips = call("Min", {size_of(x, 0), list({below(4)})});
+    const Dims nexts{fresh(), fresh()};
+    const std::string count = call("Merge", {call("Enter", {trips}, frame), nexts[0]});
+    const std::string carried = call("Merge", {call("Enter", {x.name}, frame), nexts[1]});
+    const std::string go =
+        call("LoopCond", {call("Squeeze", {call("Greater", {count, list({0})})})});
+    const std::string fewer = call("Sub", {fork(count, go) + '1', list({1})});
+    const std::string sides = fork(carried, go);
+    const Item start{sides + '1', x.dims};
+    Scope inner{{gated_weights(start), start}, scope.depth + 1, scope.has_trip};
+    grow(inner, below(5));
+    const std::string next = conclude(inner, x.dims).name;
+    text_ += cat(nexts[0], " = NextIteration(", fewer, ")\n", nexts[1], " = NextIteration(", next,
+                 ")\n");
+    return {call("Exit", {sides + '0'}), x.dims};
   }
 
   std::mt19937 bits_;

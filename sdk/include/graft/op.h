@@ -15,6 +15,7 @@ class Inference : public AttributeReader<Inference> {
  public:
   explicit Inference(const GraftInference* raw) : raw_(raw) {}
 
+  bool at_run_time() const { return raw_->at_run_time; }
   size_t input_count() const { return raw_->input_count; }
   size_t output_count() const { return raw_->output_count; }
   bool has_input(size_t index) const { return index < input_count() && raw_->inputs[index]; }

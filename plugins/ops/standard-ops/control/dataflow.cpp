@@ -5,13 +5,14 @@
 namespace graft::ops {
 namespace {
 
-// Where the branch is open, the outputs have no contents: folding them would lose their deadness.
+// The outputs have no contents, since folding them would lose their deadness. Until a run, even a
+// side that is never taken keeps its shape, which the layouts and kernels there rely on.
 void infer_switch(const Inference& op) {
   const Type data = op.input(0);
   const Type predicate = op.input(1);
   require_single(predicate, DType::boolean, "the predicate");
   for (const size_t side : {0, 1}) op.set_output(side, data.without_contents());
-  if (const auto truth = predicate.integers())
+  if (const auto truth = predicate.integers(); truth && op.at_run_time())
     op.set_output(truth->at(0) != 0 ? 0 : 1, Type::dead(data.dtype()));
 }
 
@@ -19,14 +20,15 @@ void data_formats(Node node, const FormatRule& rule) {
   for (size_t i = 0; i < node.output_count(); ++i) rule.share(Port::input(0), Port::output(i));
 }
 
-// An omitted input is never live. `slots` numbers the inputs for output 1.
+// An omitted input is never live, and of several live ones a run takes the first. `slots` numbers
+// the inputs for output 1.
 void infer_merge(const Inference& op) {
   const Ints slots = op.ints("slots");
   require(slots.empty() || slots.size() == op.input_count(), "it has ", op.input_count(),
           " inputs and ", slots.size(), " slots");
   std::optional<Type> merged;
   DType dtype = DType::undefined;
-  for (size_t i = 0; i < op.input_count(); ++i) {
+  for (size_t i = 0; i < op.input_count() && !(merged && op.at_run_time()); ++i) {
     if (!op.has_input(i)) continue;
     const Type input = op.input(i);
     dtype = input.dtype();

@@ -238,6 +238,17 @@ TEST(Merge, RemovesDiamondsInLinearTime) {
                  with_switch("return %x"));
 }
 
+TEST(Merge, TakesTheFirstOfSeveralLiveInputs) {
+  const auto model = write_file("several.graft", with_switch(R"(
+    %twice = Concat(%x, %x) {axis = 0}
+    %y, %slot = Merge(%no, %twice, %x)
+    return %y, %slot)"));
+  const auto outputs =
+      run(Session(model, {"default"}), {array<float>({1}, {5}), array<bool>({}, {true})});
+  EXPECT_EQ(outputs[0].view().count(), 2);
+  EXPECT_EQ(outputs[1].view().item<int32_t>(), 1);
+}
+
 TEST(Merge, AFaultOnADeadBranchDoesNoHarm) {
   expect_both_ways(with_switches("%bad = Add(%never, %p) %y = Merge(%bad, %always) return %y"));
 }
