@@ -21,6 +21,7 @@ void parse_text(Graph& graph, std::string_view text);
 // narrower than 32 bits are written as their bits, and complex numbers as two floats.
 template <class Action>
 void with_text_number(DType dtype, const Action& action) {
+  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type.
   switch (dtype) {
     case DType::f32:
     case DType::c64: return action(float());
@@ -34,6 +35,7 @@ void with_text_number(DType dtype, const Action& action) {
     case DType::u64: return action(uint64_t());
     default: return size_of(dtype) == 2 ? action(uint16_t()) : action(uint8_t());
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 }  // namespace graft::ir

@@ -76,7 +76,7 @@ class RandomGraph {
 
   Item step(const Scope& scope, const Item& x) {
     const bool is_image = x.dims.size() >= 3 && x.dims.size() <= 4 && is_fixed(x.dims[1]);
-    switch (below(scope.depth < 3 ? 18 : 13)) {
+    switch (below(scope.depth < 3 ? 19 : 13)) {
       case 0:
       case 1: return unary(x);
       case 2:
@@ -94,6 +94,7 @@ class RandomGraph {
       case 14: return branch(scope, x);
       case 15: return dataflow_branch(scope, x);
       case 16: return dataflow_loop(scope, x);
+      case 17: return count_down(scope, x);
       default: return loop(scope, x);
     }
   }
@@ -146,7 +147,13 @@ class RandomGraph {
   Item reshape(Item x) {
     Dims& dims = x.dims;
     const int64_t axis = below(dims.size());
-    const int64_t kind = below(5);
+    const int64_t kind = below(6);
+    if (kind == 5) {
+      // With no keys the first size is zero, and copies the input's.
+      const std::string rows = call("Min", {call("Shape", {"%keys"}), list({1})});
+      const std::string target = call("Concat", {rows, list({-1})}, "axis = 0");
+      return {call("Reshape", {x.name, target}), {fresh("d"), fresh("d")}};
+    }
     if (dims[axis] == "1" && dims.size() > 1) {
       dims.erase(dims.begin() + axis);
       return {call("Squeeze", {x.name, list({axis})}), dims};
@@ -191,12 +198,14 @@ class RandomGraph {
             x.dims};
   }
 
-  Item attend(const Item& x) {
+  // On bounded values, because Softmax would magnify the rounding of large scores.
+  Item attend(Item x) {
+    x.name = call("Tanh", {x.name});
     List perm(x.dims.size());
     std::iota(perm.begin(), perm.end(), 0);
     std::swap(perm.back(), perm[perm.size() - 2]);
     const std::string keys = call("Transpose", {unary(x).name}, cat("perm = ", perm));
-    const std::string scores = call("MatMul", {call("Tanh", {x.name}), keys});
+    const std::string scores = call("MatMul", {x.name, keys});
     const std::string scaled = call("Mul", {scores, weights({})});
     return {call("MatMul", {call("Softmax", {scaled}), x.name}), x.dims};
   }
@@ -284,7 +293,7 @@ class RandomGraph {
       case 2:
         return call("Squeeze",
                     {call("Greater", {size_of(x, below(x.dims.size())), list({below(5)})})});
-      case 3: return call("Less", {call("ReduceSum", {"%keys"}), weights({})});
+      case 3: return call("Less", {call("ReduceSum", {"%keys"}, "keepdims = 0"), weights({})});
       default: return call("Equal", {"%trip", emit("const i64[] [1]")});
     }
   }
@@ -306,12 +315,16 @@ class RandomGraph {
 
   Item branch(const Scope& scope, const Item& x) {
     const Item second = any_of(scope);
-    const std::string test = condition(scope, x);
+    const bool is_case = below(4) == 0;
+    const std::string test =
+        is_case ? call("Cast", {call("Size", {chance() ? x.name : "%keys"})}, "to = 6")
+                : condition(scope, x);
     Item result{fresh(), x.dims};
-    text_ += cat(result.name, " = If(", test, ", ", x.name, ", ", second.name, ", %keys, %flag)");
+    text_ += cat(result.name, is_case ? " = Case(" : " = If(", test, ", ", x.name, ", ",
+                 second.name, ", %keys, %flag)");
     const bool keeps_shape = below(4) > 0;
     if (!keeps_shape) result.dims = {fresh("d")};
-    for (int side = 0; side < 2; ++side) {
+    for (int side = 0; side < (is_case ? 3 : 2); ++side) {
       text_ += " graph(%a, %b, %keys, %flag) {\n";
       Scope inner{{{"%b", second.dims}, {"%a", x.dims}}, scope.depth + 1};
       grow(inner, below(4));
@@ -320,6 +333,20 @@ class RandomGraph {
     }
     text_ += '\n';
     return result;
+  }
+
+  Item count_down(const Scope& scope, const Item& x) {
+    const std::string trips = call("Squeeze", {call("Min", {size_of(x, 0), list({below(4)})})});
+    const Dims outputs{fresh(), fresh()};
+    const char* arguments = " graph(%trip, %a, %keys, %flag) {\n";
+    text_ += cat(join(outputs), " = While(", trips, ", ", x.name,
+                 ", %keys, %flag) {num_carried = 2}", arguments, "return %trip\n}", arguments);
+    Scope inner{{{"%a", x.dims}}, scope.depth + 1, true};
+    grow(inner, below(5));
+    const std::string next = conclude(inner, x.dims).name;
+    const std::string left = call("Sub", {"%trip", emit("const i64[] [1]")});
+    text_ += cat("return ", left, ", ", next, "\n}\n");
+    return {outputs[1], x.dims};
   }
 
   // It carries two values, which may trade places or grow, and stacks a third.
