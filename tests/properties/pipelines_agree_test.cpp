@@ -63,13 +63,15 @@ std::optional<Session> load_reference(const std::string& graph) {
 int compare_pipelines(const std::string& graph, uint32_t seed) {
   const std::optional<Session> reference = load_reference(graph);
   if (!reference) return 0;
-  const Session tried = Session::from_bytes(graph, {setting("GRAFT_PIPELINE", "default")});
   std::mt19937 bits(seed);
   std::vector<std::pair<std::vector<Array>, std::vector<Array>>> cases;
   for (int i = 0; i < runs_per_graph; ++i) {
     std::vector<Array> inputs = make_inputs(*reference, bits);
     if (auto expected = answer(*reference, inputs)) cases.emplace_back(inputs, *expected);
   }
+  if (cases.empty()) return 0;
+
+  const Session tried = Session::from_bytes(graph, {setting("GRAFT_PIPELINE", "default")});
   // The second round meets cached plans.
   for (size_t i = 0; i < 2 * cases.size(); ++i) {
     const auto& [inputs, expected] = cases[i % cases.size()];
