@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from models.inspection import conversions_between_convolutions
-from plugins.frontends.frozen import assert_agrees, freeze, graph_of, tf
+from plugins.frontends.frozen import assert_agrees, freeze, functional, graph_of, tf
 from plugins.frontends.onnx_models import random
 
 pytestmark = pytest.mark.full
@@ -52,12 +52,10 @@ def lstm(x, keep):
     return outputs.stack(), c
 
 
-@pytest.mark.parametrize("form", ["v1", "functional", "lowered"])
+@pytest.mark.parametrize("form", [graph_of, functional, freeze])
 def test_lstm_in_a_while_loop(form):
     specs = tf.TensorSpec([None, None, 8]), tf.TensorSpec([])
-    model = (
-        graph_of(lstm, *specs) if form == "v1" else freeze(lstm, *specs, dataflow=form == "lowered")
-    )
+    model = form(lstm, *specs)
     for shape in ((1, 1, 8), (20, 3, 8)):
         assert_agrees(*model, [random(*shape), np.float32(1)], TOLERANCE)
 

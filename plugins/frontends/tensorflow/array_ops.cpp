@@ -4,14 +4,6 @@
 namespace graft::tensorflow {
 namespace {
 
-constexpr int64_t max_parts = 1 << 16;
-
-size_t part_count(const Draft& op, std::string_view key) {
-  const int64_t count = op.integer(key);
-  require(count > 0 && count <= max_parts, "it cannot make ", count, " parts");
-  return count;
-}
-
 // Constants stay constants, which the translations of their users may need.
 Values identity(const Draft& op) {
   Values values = op.node.op == "IdentityN" ? op.inputs : Values{op.input(0)};
@@ -59,14 +51,14 @@ Value pack(const Draft& op) {
 }
 
 Values unpack(const Draft& op) {
-  Values parts(part_count(op, "num"));
+  Values parts(op.part_count("num"));
   for (int64_t i = 0; i < std::ssize(parts); ++i)
     parts[i] = op.add("Gather", {op.input(0), op.index(i)}, {{"axis", op.integer("axis", 0)}});
   return parts;
 }
 
 Values split_equally(const Draft& op) {
-  const size_t count = part_count(op, "num_split");
+  const size_t count = op.part_count("num_split");
   return op.add({"Split", {op.input(1)}, {{"axis", op.fixed(0)}, {"num_outputs", count}}, count});
 }
 
@@ -77,7 +69,7 @@ Values split_by_sizes(const Draft& op) {
   const Value others = op.add("ReduceSum", {op.add("Max", {sizes, op.index(0)})});
   const Value rest = op.add("Sub", {op.size_of(op.input(0), axis), others});
   const Value all = op.add("Where", {op.add("Less", {sizes, op.index(0)}), rest, sizes});
-  return op.add({"Split", {op.input(0), all}, {{"axis", axis}}, part_count(op, "num_split")});
+  return op.add({"Split", {op.input(0), all}, {{"axis", axis}}, op.part_count("num_split")});
 }
 
 Value slice(const Draft& op) {

@@ -81,6 +81,19 @@ Values while_loop(const Draft& op) {
   return put_back(op.add(spec));
 }
 
+// What freezing makes of a Case. An index out of range takes the last way.
+Values switch_by_index(const Draft& op) {
+  const auto count = static_cast<int64_t>(op.part_count("num_outs"));
+  const Value index = op.wide(op.input(1));
+  const Value last = op.index(count - 1);
+  const Value way =
+      op.add("Where", {op.add("Less", {index, op.index(0)}), last, op.add("Min", {index, last})});
+  Values ways(count);
+  for (int64_t i = 0; i < count; ++i)
+    ways[i] = op.add({"Switch", {op.input(0), op.add("Equal", {way, op.index(i)})}, {}, 2})[1];
+  return ways;
+}
+
 Value enter(const Draft& op) {
   return op.add("Enter", op.inputs,
                 {{"frame_name", op.text("frame_name")}, {"is_constant", op.flag("is_constant")}});
@@ -185,6 +198,7 @@ void add_control_ops(Translations& table) {
 
   translate(table, {"Switch"},
             [](const Draft& op) { return op.add({"Switch", op.inputs, {}, 2}); });
+  translate(table, {"_SwitchN"}, switch_by_index);
   translate(table, {"Enter"}, enter);
   for (const char* name : {"Exit", "NextIteration", "LoopCond"}) table.emplace(name, renamed(name));
 

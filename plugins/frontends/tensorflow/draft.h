@@ -51,6 +51,11 @@ struct Draft {
   int64_t integer(std::string_view key, int64_t usual) const {
     return has(key) ? integer(key) : usual;
   }
+  size_t part_count(std::string_view key) const {
+    const int64_t count = integer(key);
+    require(count > 0 && count <= max_parts, "it cannot make ", count, " parts");
+    return count;
+  }
   bool flag(std::string_view key) const { return integer(key, 0) != 0; }
   float real(std::string_view key, float usual) const {
     return has(key) ? only(attribute(key).reals, key) : usual;
@@ -120,6 +125,8 @@ struct Draft {
   }
 
  private:
+  static constexpr int64_t max_parts = 1 << 16;
+
   template <class T>
   static T only(const std::vector<T>& items, std::string_view what) {
     require(items.size() == 1, "it needs one value for ", what);
@@ -131,7 +138,8 @@ struct Draft {
 class Translation {
  public:
   template <class Body>
-  Translation(Body body) : body_([body](const Draft& node) { return Values{body(node)}; }) {}
+  Translation(Body body)
+      : body_([body = std::move(body)](const Draft& node) { return Values{body(node)}; }) {}
 
   Values operator()(const Draft& node) const { return body_(node); }
 

@@ -10,7 +10,7 @@ constexpr size_t max_nodes = 1 << 21;
 // Without a Switch nothing is dead, and control inputs need not even be read.
 bool has_switch(const proto::Graph& graph) {
   return std::any_of(graph.nodes.begin(), graph.nodes.end(),
-                     [](const proto::Node& node) { return node.op == "Switch"; });
+                     [](const proto::Node& node) { return node.is_switch(); });
 }
 
 bool is_variable(std::string_view op) {
@@ -118,8 +118,8 @@ void Import::check(Order nodes) {
     nodes.insert(nodes.end(), body.begin(), body.end());
   };
   std::map<std::string_view, std::string_view> unknown;  // Each op with its first node.
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    const proto::Node& node = *nodes[i];
+  for (size_t next = 0; next < nodes.size();) {          // Calls add to the list.
+    const proto::Node& node = *nodes[next++];
     require(
         !is_variable(node.op), "node \"", node.name, "\" (", node.op,
         ") needs a variable, whose value a GraphDef does not hold. Freeze the graph first, with "

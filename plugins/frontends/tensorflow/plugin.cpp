@@ -1,7 +1,5 @@
 #include <graft/frontend.h>
 
-#include <unordered_set>
-
 #include "common/wire_fields.h"
 #include "scope.h"
 
@@ -40,15 +38,50 @@ bool is_leftover(const proto::Node& node) {
          std::any_of(std::begin(ops), std::end(ops), matches);
 }
 
-std::vector<std::string> unconsumed_nodes(const proto::Graph& graph) {
-  std::unordered_set<std::string_view> consumed;
+using Consumers = std::unordered_map<std::string_view, std::vector<const proto::Node*>>;
+
+Consumers consumers_in(const proto::Graph& graph) {
+  Consumers consumers;
   for (const proto::Node& node : graph.nodes) {
-    for (const auto& input : node.inputs) consumed.insert(input.node);
-    consumed.insert(node.controls.begin(), node.controls.end());
+    for (const auto& input : node.inputs) consumers[input.node].push_back(&node);
+    for (const auto control : node.controls) consumers[control].push_back(&node);
   }
+  return consumers;
+}
+
+// How many loops lie around each node. All the inputs of a node agree, so the first to reach it
+// decides.
+std::unordered_map<const proto::Node*, int> loop_depths(const proto::Graph& graph,
+                                                        Consumers& consumers) {
+  std::unordered_map<const proto::Node*, int> depths;
+  std::vector<const proto::Node*> pending;
+  for (const proto::Node& node : graph.nodes)
+    if (node.inputs.empty() && node.controls.empty()) pending.push_back(&node);
+  while (!pending.empty()) {
+    const proto::Node* node = pending.back();
+    pending.pop_back();
+    for (const proto::Node* user : consumers[node->name]) {
+      const int depth = depths[node] + int{user->op == "Enter"} - int{user->op == "Exit"};
+      if (depths.emplace(user, depth).second) pending.push_back(user);
+    }
+  }
+  return depths;
+}
+
+// A cond leaves a Switch, and an Identity for each of its sides, whether or not they are used.
+bool is_pivot(const proto::Graph& graph, const proto::Node& node) {
+  if (node.op != "Identity" || node.inputs.empty()) return node.is_switch();
+  return graph.find(node.inputs[0].node)->is_switch();
+}
+
+std::vector<std::string> unconsumed_nodes(const proto::Graph& graph) {
+  Consumers consumers = consumers_in(graph);
+  auto depths = loop_depths(graph, consumers);
   std::vector<std::string> names;
   for (const proto::Node& node : graph.nodes)
-    if (!consumed.contains(node.name) && !is_leftover(node)) names.emplace_back(node.name);
+    if (consumers[node.name].empty() && depths[&node] <= 0 && !is_leftover(node) &&
+        !is_pivot(graph, node))
+      names.emplace_back(node.name);
   return names;
 }
 

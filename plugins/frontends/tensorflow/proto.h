@@ -31,6 +31,8 @@ struct Reference {
 };
 
 struct Node {
+  bool is_switch() const { return op == "Switch" || op == "_SwitchN"; }
+
   std::string_view name;
   std::string_view op;
   std::vector<Reference> inputs;

@@ -120,8 +120,8 @@ Scope::Entry Scope::read_node(const proto::Node& node) const {
 
   for (const Value value : values) {
     Edge output = value.constant() ? Edge{value, {}, entry.gates} : Edge{value, conditions};
-    if (node.op == "Switch") {
-      output.conditions.emplace(draft.input(1).raw(), value.index());
+    if (node.is_switch()) {
+      output.conditions.emplace(draft.input(1).raw(), entry.outputs.size());
       if (draft.input(0).constant()) output = {draft.input(0), {}, {gate_on(output)}};
     }
     entry.outputs.push_back(std::move(output));

@@ -47,7 +47,7 @@ class Scope {
               bool repeats = false) const;
 
  private:
-  // A value is live when all its conditions hold. Each is a side of a predicate, or that a Merge
+  // A value is live when all its conditions hold. Each is a way out of a Switch, or that a Merge
   // or an Exit is live.
   using Conditions = std::set<std::pair<const GraftValue*, size_t>>;
 

@@ -87,11 +87,26 @@ bool fuse(Rewriter& rewriter, Node node) {
   return static_cast<bool>(fused);
 }
 
+// Where(x > 0, x, x * slope)  =>  PRelu(x, slope)
+bool fuse_prelu(Rewriter& rewriter, Node where) {
+  const Value x = where.input(1);
+  const Node test = where.input(0).producer("Greater");
+  const Node scaled = where.input(2).producer("Mul");
+  if (!test || !scaled || test.input(0) != x || scalar_beside(test.input(1), x) != 0.0)
+    return false;
+  if (x.dtype() != DType::f32 || !same_shape(x.type(), where.output().type())) return false;
+  const size_t side = scaled.input(0) == x ? 0 : 1;
+  if (scaled.input(side) != x) return false;
+  Rewriter::replace(where, rewriter.add("PRelu", {x, scaled.input(1 - side)}));
+  return true;
+}
+
 }  // namespace
 }  // namespace graft
 
 GRAFT_PLUGIN(registry) {
   registry.add(graft::before_layouts(graft::rule_pass(
-      "fuse-activations", "Finds HardSigmoid, HardSwish, Swish and Gelu spelled as arithmetic",
-      {{"Mul", graft::fuse}, {"Div", graft::fuse}})));
+      "fuse-activations",
+      "Finds HardSigmoid, HardSwish, Swish, Gelu and PRelu spelled as arithmetic",
+      {{"Mul", graft::fuse}, {"Div", graft::fuse}, {"Where", graft::fuse_prelu}})));
 }

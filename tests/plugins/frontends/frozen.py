@@ -7,21 +7,33 @@ import pytest
 tf = pytest.importorskip("tensorflow")
 
 
-def freeze(function, *specs, dataflow=False):
-    """A GraphDef with inputs x0, x1..., and the names of its outputs.
+def trace(function, *specs):
+    named = [tf.TensorSpec(spec.shape, spec.dtype, f"x{i}") for i, spec in enumerate(specs)]
+    flat = tf.function(lambda *xs: tf.nest.flatten(function(*xs)), autograph=False)
+    return flat.get_concrete_function(*named)
 
-    With `dataflow`, its branches and loops become Switch and Merge.
-    """
+
+def written(traced):
+    return traced.graph.as_graph_def(), [output.name for output in traced.outputs]
+
+
+# Each of these three gives a GraphDef with inputs x0, x1..., and the names of its outputs.
+
+
+def functional(function, *specs):
+    """With If, Case, While and calls."""
+    return written(trace(function, *specs))
+
+
+def freeze(function, *specs):
+    """Freezing inlines calls, and lowers branches and loops to Switch and Merge."""
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-    named = [tf.TensorSpec(spec.shape, spec.dtype, f"x{i}") for i, spec in enumerate(specs)]
-    traced = tf.function(lambda *xs: tf.nest.flatten(function(*xs)), autograph=False)
-    frozen = convert_variables_to_constants_v2(traced.get_concrete_function(*named), dataflow)
-    return frozen.graph.as_graph_def(), [output.name for output in frozen.outputs]
+    return written(convert_variables_to_constants_v2(trace(function, *specs)))
 
 
 def graph_of(function, *specs):
-    """The same from a TensorFlow 1 graph, with its own kind of control flow."""
+    """With TensorFlow 1's own control flow, and TensorArrays."""
     tf.compat.v1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default() as graph:

@@ -87,6 +87,11 @@ def test_the_default_outputs_are_what_nothing_consumes():
     assert names(graft.InferenceSession(PARTS).get_outputs()) == ["parts", "parts:1"]
 
 
+def test_what_loops_and_branches_leave_unused_is_no_output():
+    session = graft.InferenceSession(CASES / "nested_loops_with_a_cond" / "model.pb")
+    assert names(session.get_outputs()) == ["y0", "y1"]
+
+
 def test_the_command_line_names_outputs(tmp_path):
     (tmp_path / "model.pb").write_bytes(PARTS)
     command = ["graft", "run", "--output", "parts:1", tmp_path / "model.pb", "--shape", "x=4x3"]

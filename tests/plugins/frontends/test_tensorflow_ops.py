@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from plugins.frontends.frozen import assert_agrees, freeze, graph_of, tf
+from plugins.frontends.frozen import assert_agrees, freeze, functional, graph_of, tf
 from plugins.frontends.onnx_models import random
 
 pytestmark = pytest.mark.full
@@ -235,15 +235,12 @@ def dropout(x, n):
     return nn.dropout(x, rate), tf.cond(n > 9, lambda: nn.dropout(x, 0.5), lambda: x)
 
 
-@pytest.mark.parametrize("form", ["v1", "functional", "lowered"])
+@pytest.mark.parametrize("form", [graph_of, functional, freeze])
 @pytest.mark.parametrize(
     "function", [branches, growing_loop, ragged_array, nested_calls, scans, dropout]
 )
 def test_control_flow(function, form):
     specs = tf.TensorSpec([None, 6]), tf.TensorSpec([], tf.int32)
-    if form == "v1":
-        model = graph_of(function, *specs)
-    else:
-        model = freeze(function, *specs, dataflow=form == "lowered")
+    model = form(function, *specs)
     for n in (0, 1, 4):
         assert_agrees(*model, [Y, np.int32(n)], 1e-5)

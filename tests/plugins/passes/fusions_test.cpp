@@ -22,6 +22,33 @@ TEST(FuseActivations, HardSwishDividedLast) {
     })");
 }
 
+TEST(FuseActivations, PReluAsAChoice) {
+  expect_rewrite("fuse-activations", R"(
+    graph(%x: f32[n,3], %slope: f32[3]) {
+      %limit = const f32[] [0]
+      %above = Greater(%x, %limit)
+      %scaled = Mul(%slope, %x)
+      %y = Where(%above, %x, %scaled)
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,3], %slope: f32[3]) {
+      %y = PRelu(%x, %slope)
+      return %y
+    })");
+}
+
+TEST(FuseActivations, NoPReluWhereTheSlopeWidensTheResult) {
+  expect_no_rewrite("fuse-activations", R"(
+    graph(%x: f32[n,3], %slope: f32[2,1,3]) {
+      %limit = const f32[] [0]
+      %above = Greater(%x, %limit)
+      %scaled = Mul(%slope, %x)
+      %y = Where(%above, %x, %scaled)
+      return %y
+    })");
+}
+
 TEST(FuseActivations, HardSwishWithTheGateDivided) {
   expect_rewrite("fuse-activations", R"(
     graph(%x: f32[n,3]) {
