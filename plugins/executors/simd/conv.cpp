@@ -1,40 +1,160 @@
-// Conv: chooses a method, and gives it its geometry and epilogue.
-#include "conv_depthwise.h"
+// Conv and its epilogue. A group may also hold a depthwise convolution with the one before it, the
+// pointwise one after it, or both.
+#include "conv_stream.h"
 #include "conv_winograd.h"
 
 namespace graft::simd {
 namespace {
 
-template <class Method, class... Extra>
-Kernel kernel_for(const Group& group, const Filter& filter, Extra... extra) {
-  const Node node = group.first();
-  return {[method = std::make_shared<const Method>(filter, extra..., group.pool()),
-           input = group.operand(node.input(0)), window = Window(node), kernel = filter.kernel,
-           nhwc = is_nhwc(node),
-           epilogue = Epilogue(group, group.nodes(), channel_axis_of(node), bias_of_filter(node))](
-              const Preparation& preparation) {
-    const Image from(input.shape(preparation), nhwc);
-    const Image to(preparation.output().shape(), nhwc);
-    epilogue.check(preparation, to.channels);
-    const typename Method::Plan plan(*method, Geometry(from, to, window.resolve(from.spatial, kernel)),
-                                     preparation.threads());
-    preparation.need_scratch(plan.scratch_floats() * sizeof(float));
-    preparation.run([&input, &epilogue, plan](const Call& call) {
-      plan.run(call, input.data(call), epilogue, call.scratch<float>());
-    });
-  }};
+using Nodes = std::span<const Node>;
+
+// Each convolution with the element-wise nodes after it.
+std::vector<Nodes> layers_of(Nodes nodes) {
+  std::vector<Nodes> layers;
+  for (auto first = nodes.begin(); first != nodes.end(); first += std::ssize(layers.back()))
+    layers.emplace_back(first, std::find_if(first + 1, nodes.end(), [](Node node) { return node.is("Conv"); }));
+  return layers;
 }
 
-Kernel compile(const Group& group) {
-  const Filter filter(group.first());
-  if (DepthwiseConv::suits(filter)) return kernel_for<DepthwiseConv>(group, filter);
-  if (const int64_t tile = WinogradConv::best_tile(group.first(), filter))
-    return kernel_for<WinogradConv>(group, filter, tile);
-  return kernel_for<DirectConv>(group, filter);
+bool is_depthwise(Node node) { return DepthwiseConv::suits(Filter(node)); }
+
+bool is_pointwise(Node node) {
+  const auto all_are = [&](const char* name, int64_t number) {
+    const Ints items = node.ints(name);
+    return std::all_of(items.begin(), items.end(), [=](int64_t item) { return item == number; });
+  };
+  return Filter(node).taps == 1 && node.integer("group") == 1 && all_are("strides", 1) && all_are("pads", 0);
 }
+
+bool stacks(const std::vector<Node>& group, Node previous, Node next) {
+  if (!has_constant_filter(next) || is_nhwc(next) != is_nhwc(previous) ||
+      group.back().output().only_user() != next || next.input(0) != group.back().output())
+    return false;
+  // Later layers cannot see the values within earlier ones.
+  for (const Node node : Nodes(group).first(group.size() - 1))
+    for (const Use use : node.output().uses())
+      if (std::find(group.begin(), group.end(), use.node) == group.end()) return false;
+  if (is_depthwise(previous)) return is_pointwise(next);
+  return previous == group[0] && is_depthwise(next) && previous.integer("group") == 1 &&
+         WinogradConv::best_tile(previous, Filter(previous)) == 0;
+}
+
+bool extends(const std::vector<Node>& group, Node next) {
+  const Nodes layer = layers_of(group).back();
+  if (next.is("Conv")) return stacks(group, layer[0], next);
+  return Epilogue::accepts(layer[0], layer.size(), next, channel_axis_of(layer[0]));
+}
+
+void choose_layouts(const Group& group, NodeLayouts& layouts) {
+  place_images(group, layouts);
+  for (const Nodes layer : layers_of(group.nodes()))
+    Epilogue::choose_layouts(group, layer, channel_axis_of(layer[0]), layouts.outputs[0], layouts);
+}
+
+std::shared_ptr<const ConvMethod> method_for(Node node, WeightPool& pool) {
+  const Filter filter(node);
+  if (DepthwiseConv::suits(filter)) return std::make_shared<DepthwiseConv>(filter, pool);
+  if (const int64_t tile = WinogradConv::best_tile(node, filter))
+    return std::make_shared<WinogradConv>(filter, tile, pool);
+  return std::make_shared<DirectConv>(filter, pool);
+}
+
+struct Layer {
+  Layer(const Group& group, Nodes nodes)
+      : window(nodes[0]),
+        kernel(Filter(nodes[0]).kernel),
+        channels(Filter(nodes[0]).major),
+        method(method_for(nodes[0], group.pool())),
+        epilogue(group, nodes, channel_axis_of(nodes[0]), bias_of_filter(nodes[0])) {}
+
+  Geometry geometry_for(const Image& input) const {
+    const WindowAxes axes = window.resolve(input.spatial, kernel);
+    Sizes shape{input.batch};
+    for (const WindowAxis& axis : axes) shape.push_back(axis.output);
+    shape.push_back(channels);
+    return {input, Image(shape, true), axes};
+  }
+
+  Window window;
+  Sizes kernel;
+  int64_t channels;
+  std::shared_ptr<const ConvMethod> method;
+  Epilogue epilogue;
+};
+
+class Convolutions {
+ public:
+  explicit Convolutions(const Group& group)
+      : input_(group.operand(group.first().input(0))), nhwc_(is_nhwc(group.first())) {
+    for (const Nodes nodes : layers_of(group.nodes())) layers_.emplace_back(group, nodes);
+  }
+
+  void operator()(const Preparation& preparation) const {
+    Plans plans;
+    Image image(input_.shape(preparation), nhwc_);
+    for (const Layer& layer : layers_) {
+      plans.push_back(layer.method->plan(layer.geometry_for(image), preparation.threads()));
+      image = plans.back()->geometry().output;
+      layer.epilogue.check(preparation, image.batch * image.size(), image.channels);
+    }
+    if (const auto stream = stream_of(plans, preparation.threads()); stream && stream->pays()) {
+      preparation.need_scratch(stream->scratch_floats() * sizeof(float));
+      preparation.run([this, stream = *stream, plans = std::move(plans)](const Call& call) {
+        stream.run(call, input_.data(call));
+      });
+    } else {
+      prepare_in_turn(preparation, std::move(plans));
+    }
+  }
+
+ private:
+  using Plans = std::vector<std::unique_ptr<ConvPlan>>;
+
+  std::optional<ConvStream> stream_of(const Plans& plans, size_t threads) const {
+    if (plans.size() == 1) return std::nullopt;
+    ConvStream::Stage<DirectPlan> before, after;
+    ConvStream::Stage<DepthwisePlan> depthwise;
+    for (size_t i = 0; i < plans.size(); ++i) {
+      if (const auto* plan = dynamic_cast<const DirectPlan*>(plans[i].get())) {
+        (i == 0 ? before : after) = {plan, &layers_[i].epilogue};
+      } else {
+        depthwise = {dynamic_cast<const DepthwisePlan*>(plans[i].get()), &layers_[i].epilogue};
+      }
+    }
+    return ConvStream(before, depthwise, after, threads);
+  }
+
+  // The scratch holds the images between the layers, and then what any one layer needs.
+  void prepare_in_turn(const Preparation& preparation, Plans plans) const {
+    std::vector<int64_t> offsets{0};
+    int64_t most = 0;
+    for (const auto& plan : plans) {
+      const Image& image = plan->geometry().output;
+      if (plan != plans.back())
+        offsets.push_back(offsets.back() + round_up(image.batch * image.size(), line_floats));
+      most = std::max(most, plan->scratch_floats());
+    }
+    preparation.need_scratch((offsets.back() + most) * sizeof(float));
+    preparation.run([this, offsets, plans = std::move(plans)](const Call& call) {
+      const float* input = input_.data(call);
+      float* scratch = call.scratch<float>();
+      for (size_t i = 0; i < plans.size(); ++i) {
+        float* output = i + 1 < plans.size() ? scratch + offsets[i] : call.output().data<float>();
+        if (plans[i]->geometry().output.size() > 0)
+          plans[i]->run({call, layers_[i].epilogue, input, output, scratch + offsets.back()});
+        input = output;
+      }
+    });
+  }
+
+  Operand input_;
+  bool nhwc_;
+  std::vector<Layer> layers_;
+};
 
 }  // namespace
 
-const Family conv{has_constant_filter, compile, place_convolution, extends_convolution};
+const Family conv{has_constant_filter, [](const Group& group) { return Kernel{Convolutions(group)}; },
+                  choose_layouts, extends};
 
 }  // namespace graft::simd

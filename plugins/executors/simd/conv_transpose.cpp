@@ -19,6 +19,9 @@ class TransposedConv {
     const int64_t columns = width * filter.minor;
     const int64_t size = PackedMatrix::size(filter.major, columns);
     memory_ = group.pool().allocate(filter.taps / width * size);
+    row_bias_ = group.pool().allocate(columns + line_floats);
+    for (int64_t i = 0; epilogue_.bias() && i < columns; ++i)
+      row_bias_.get()[i] = epilogue_.bias()[i % filter.minor];
     std::vector<float> taps(filter.major * columns);
     for (int64_t y = 0; y < filter.taps / width; ++y) {
       for (int64_t i = 0; i < std::ssize(taps); ++i)
@@ -32,7 +35,7 @@ class TransposedConv {
     const Image from(input_.shape(preparation), nhwc_);
     const Image to(preparation.output().shape(), nhwc_);
     const Geometry geometry(from, to, window_.resolve_transposed(from.spatial, kernel_));
-    epilogue_.check(preparation, to.channels);
+    epilogue_.check(preparation, preparation.output().count(), to.channels);
     const int64_t products = round_up(from.width * rows_[0].columns(), line_floats);
     preparation.need_scratch(preparation.threads() * products * sizeof(float));
     preparation.run([this, geometry, products](const Call& call) {
@@ -52,6 +55,11 @@ class TransposedConv {
     // Where the taps of neighbouring inputs tile the row exactly, the products are the row.
     const bool tiles = x.kernel == x.stride && x.dilation == 1 && x.pad_begin == 0 &&
                        x.output == x.input * x.stride;
+    const Finish finish = epilogue_.finish(call).at(offset, 0);
+    // If no other tap reaches the row either, the product also finishes it.
+    const bool is_final = tiles && y.kernel <= y.stride && y.dilation == 1;
+    Finish row_finish = finish;
+    row_finish.bias = row_bias_.get();
     bool is_started = false;
     for (int64_t tap = 0; tap < y.kernel && from.width > 0; ++tap) {
       const int64_t place = row % to.height + y.pad_begin - tap * y.dilation;
@@ -63,6 +71,7 @@ class TransposedConv {
               .right = rows_[tap],
               .output = tiles ? output : products,
               .output_stride = rows_[tap].columns(),
+              .finish = is_final ? row_finish : Finish(),
               .accumulates = tiles && is_started}
           .run(call);
       if (!tiles && !is_started) std::fill_n(output, to.row_size(), 0.0F);
@@ -70,7 +79,7 @@ class TransposedConv {
       is_started = true;
     }
     if (!is_started) std::fill_n(output, to.row_size(), 0.0F);
-    finish_rows(output, to.width, to.channels, epilogue_.finish(call).at(offset, 0));
+    if (!is_started || !is_final) finish_rows(output, to.width, to.channels, finish);
     epilogue_.run_chain(call, output, to.channels, offset, 0, to.width, to.channels);
   }
 
@@ -94,14 +103,25 @@ class TransposedConv {
   Epilogue epilogue_;
   Passes passes_;
   Floats memory_;
+  Floats row_bias_;  // Once for each tap of a row.
   std::vector<PackedMatrix> rows_;  // For each row of taps, [input] x [tap][output].
 };
+
+bool extends(const std::vector<Node>& group, Node next) {
+  return Epilogue::accepts(group[0], group.size(), next, channel_axis_of(group[0]));
+}
+
+void choose_layouts(const Group& group, NodeLayouts& layouts) {
+  place_images(group, layouts);
+  Epilogue::choose_layouts(group, group.nodes(), channel_axis_of(group.first()), layouts.outputs[0],
+                           layouts);
+}
 
 }  // namespace
 
 const Family conv_transpose{
     [](Node node) { return has_constant_filter(node) && node.integer("group") == 1; },
     [](const Group& group) { return Kernel{TransposedConv(group, Filter(group.first()))}; },
-    place_convolution, extends_convolution};
+    choose_layouts, extends};
 
 }  // namespace graft::simd

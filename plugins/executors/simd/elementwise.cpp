@@ -116,8 +116,14 @@ void choose_layouts(const Group& group, NodeLayouts& layouts) {
 
 // A node that broadcasts the group's result further would compute it many times over.
 bool extends(const std::vector<Node>& group, Node next) {
-  return group.size() < Chain::longest && operation_of(next) &&
-         same_shape(group.front().output().type(), next.output().type());
+  const Type before = group.front().output().type();
+  const Type after = next.output().type();
+  if (group.size() >= Chain::longest || !operation_of(next) || !before.has_rank() ||
+      !after.has_rank(before.rank()))
+    return false;
+  const Shape from = before.shape();
+  const Shape to = after.shape();
+  return std::equal(from.begin(), from.end(), to.begin(), [](Dim a, Dim b) { return !a.is(1) || b.is(1); });
 }
 
 }  // namespace

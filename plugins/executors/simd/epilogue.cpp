@@ -98,15 +98,14 @@ Epilogue::Epilogue(const Group& group, std::span<const Node> nodes, int64_t chan
     externals_.push_back({group.operand(value), extent_of(value, output, channel_axis)});
 }
 
-void Epilogue::check(const Operands& call, int64_t columns) const {
-  const auto check_count = [&](const Operand& operand, int64_t count) {
-    require(product(operand.shape(call)) == count, "an operand has shape ", operand.shape(call),
-            " where the output has ", call.output().dims());
+void Epilogue::check(const Operands& call, int64_t count, int64_t columns) const {
+  const auto check_count = [&](const Operand& operand, int64_t wanted) {
+    require(product(operand.shape(call)) == wanted, "an operand has shape ", operand.shape(call),
+            " where ", wanted, " elements are needed");
   };
-  if (residual_) check_count(*residual_, call.output().count());
+  if (residual_) check_count(*residual_, count);
   for (const auto& [operand, extent] : externals_)
-    if (extent != Extent::scalar)
-      check_count(operand, extent == Extent::whole ? call.output().count() : columns);
+    if (extent != Extent::scalar) check_count(operand, extent == Extent::whole ? count : columns);
 }
 
 Finish Epilogue::finish(const Call& call) const {

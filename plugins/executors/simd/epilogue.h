@@ -20,8 +20,9 @@ class Epilogue {
            std::vector<float> bias);
 
   // Fails if a symbolic equality that the fusion relied on does not hold.
-  void check(const Operands& call, int64_t columns) const;
+  void check(const Operands& call, int64_t count, int64_t columns) const;
   Finish finish(const Call& call) const;
+  const float* bias() const { return finish_.bias; }  // Or null.
   bool has_chain() const { return !chain_.empty(); }
   // For a block that lies at `data`, and is at `offset`, in `column`, of the whole output.
   void run_chain(const Call& call, float* data, int64_t stride, int64_t offset, int64_t column,

@@ -44,14 +44,4 @@ inline int64_t channel_axis_of(Node node) {
   return is_nhwc(node) ? -1 : 1 - static_cast<int64_t>(node.output().type().rank());
 }
 
-inline bool extends_convolution(const std::vector<Node>& group, Node next) {
-  return Epilogue::accepts(group[0], group.size(), next, channel_axis_of(group[0]));
-}
-
-inline void place_convolution(const Group& group, NodeLayouts& layouts) {
-  place_images(group, layouts);
-  Epilogue::choose_layouts(group, group.nodes(), channel_axis_of(group.first()), layouts.outputs[0],
-                           layouts);
-}
-
 }  // namespace graft::simd

@@ -51,7 +51,7 @@ class MatMul {
 
   void operator()(const Preparation& preparation) const {
     if (!memory_) return prepare_batches(preparation);
-    epilogue_.check(preparation, weights_.columns());
+    epilogue_.check(preparation, preparation.output().count(), weights_.columns());
     preparation.run([this, rows = preparation.output().count() / weights_.columns(),
                      passes = Passes(weights_.depth())](const Call& call) {
       product(call, 0, rows, passes, weights_, 0).run_shared(call);
@@ -81,7 +81,7 @@ class MatMul {
     Sizes right = right_.shape(preparation);
     if (transposes_right_) std::swap(right[0], right[1]);
     const MatMulSizes sizes(left_.shape(preparation), right);
-    epilogue_.check(preparation, sizes.n);
+    epilogue_.check(preparation, preparation.output().count(), sizes.n);
     const int64_t packed_size = PackedMatrix::size(sizes.k, sizes.n);
     preparation.need_scratch(preparation.threads() * packed_size * sizeof(float));
     preparation.run([this, sizes, packed_size, passes = Passes(sizes.k)](const Call& call) {

@@ -72,16 +72,18 @@ Passes::Passes(const std::vector<Stretch>& stretches) {
 }
 
 void LeftRows::list(int64_t first, std::span<const float*> rows) const {
+  first += skipped;
   int64_t x = first, y = 0, image = 0;
   if (first >= width) {
     x = first % width;
     y = first / width % height;
     image = first / width / height;
   }
-  for (const float*& row : rows) {
-    row = data + image * image_stride + y * line_stride + x * stride;
-    if (++x < width) continue;
-    x = 0;
+  for (auto row = rows.begin(); row != rows.end(); x = 0) {
+    const float* next = data + image * image_stride + y * line_stride + x * stride;
+    const int64_t step = stride;
+    for (const auto end = row + std::min(width - x, rows.end() - row); row != end; next += step)
+      *row++ = next;
     if (++y < height) continue;
     y = 0;
     ++image;

@@ -54,6 +54,7 @@ struct LeftRows {
   int64_t line_stride = 0;
   int64_t height = std::numeric_limits<int64_t>::max();  // Lines in an image.
   int64_t image_stride = 0;
+  int64_t skipped = 0;  // Rows before the first.
 
   void list(int64_t first, std::span<const float*> rows) const;
 };

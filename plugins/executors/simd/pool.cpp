@@ -1,5 +1,5 @@
 // MaxPool, AveragePool and GlobalAveragePool.
-#include "conv_depthwise.h"
+#include "window_rows.h"
 
 namespace graft::simd {
 namespace {
@@ -35,7 +35,7 @@ Kernel compile_pool(const Group& group) {
         for (const float count : columns) scales.push_back(1 / (rows * count));
     }
     preparation.run([geometry, scales = std::move(scales)](const Call& call) {
-      for_each_window_row(call, geometry, call.input(0).data<float>(),
+      for_each_window_row(call, geometry, call.input(0).data<float>(), call.output().data<float>(),
                           [&](const WindowRows& rows, int64_t offset) {
                             if (scales.empty()) return max_pool_row(rows.window);
                             sum_pool_row(rows.window, &scales[offset / geometry.output.channels % scales.size()]);

@@ -56,40 +56,59 @@ HWY_INLINE void add_stretch(std::array<Vec, Height * Width>& sums,
   }
 }
 
+// Hides where a pointer comes from. Otherwise the compiler works out all that a tile's end needs
+// before its inner loop, and spills that loop's registers to keep it.
+template <class T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
+template <int Height, int Width>
+HWY_INLINE void finish_tile(std::array<Vec, Height * Width>& sums, const ProductBlock& block,
+                            int64_t row, int64_t column) {
+  const int64_t stride = block.output_stride;
+  const int64_t last_lanes = block.columns - column - (Width - 1) * lanes;
+  const auto each_sum = [&](auto* matrix, const auto& body) GRAFT_INLINE_LAMBDA {
+    matrix += row * stride + column;
+    GRAFT_UNROLL for (int r = 0; r < Height; ++r, matrix = opaque(matrix + stride)) {
+      GRAFT_UNROLL for (int v = 0; v < Width; ++v)
+        body(sums[r * Width + v], matrix + v * lanes, v + 1 < Width ? lanes : last_lanes);
+    }
+  };
+  const auto add = [](Vec& sum, const float* at, int64_t n) GRAFT_INLINE_LAMBDA { sum += load(at, n); };
+  if (block.accumulates) each_sum(block.output, add);
+  if (block.finish) {
+    if (block.finish->residual) each_sum(block.finish->residual, add);
+    activate(sums, *block.finish);
+  }
+  each_sum(block.output, [](Vec& sum, float* at, int64_t n) GRAFT_INLINE_LAMBDA { store(sum, at, n); });
+}
+
 // `count` tiles of `Height` rows each, from `row` on.
 template <int Height, int Width>
 void multiply_tiles(const ProductBlock& block, const Panel& panel, int64_t row, int64_t count,
                     Lookahead& lookahead) {
-  static constexpr Finish nothing;
-  const Finish finish = block.finish ? *block.finish : nothing;
-  const int64_t stride = block.output_stride;
-  const int64_t last_lanes = block.columns - panel.column - (Width - 1) * lanes;
   Lookahead ahead = lookahead;
   for (; count > 0; --count, row += Height) {
-    const int64_t corner = row * stride + panel.column;
+    const Finish* finish = block.finish;
     std::array<Vec, Height * Width> sums;
-    const auto each_sum = [&](const auto& body) GRAFT_INLINE_LAMBDA {
-      GRAFT_UNROLL for (int r = 0; r < Height; ++r) GRAFT_UNROLL for (int v = 0; v < Width; ++v)
-        body(sums[r * Width + v], corner + r * stride + v * lanes, v + 1 < Width ? lanes : last_lanes);
-    };
-    const auto add_from = [&](const float* source) GRAFT_INLINE_LAMBDA {
-      each_sum([&](Vec& sum, int64_t at, int64_t n) GRAFT_INLINE_LAMBDA { sum += load(source + at, n); });
-    };
     GRAFT_UNROLL for (int v = 0; v < Width; ++v) {
-      const Vec bias = bias_of(finish, panel.column + v * lanes);
+      const Vec bias = finish ? bias_of(*finish, panel.column + v * lanes) : hn::Zero(d);
       GRAFT_UNROLL for (int r = 0; r < Height; ++r) sums[r * Width + v] = bias;
+    }
+    if (finish && finish->residual) {
+      const float* line = finish->residual + row * block.output_stride + panel.column;
+      GRAFT_UNROLL for (int r = 0; r < Height; ++r, line = opaque(line + block.output_stride)) {
+        GRAFT_UNROLL for (int v = 0; v < Width * lanes; v += 16) __builtin_prefetch(line + v);
+      }
     }
     std::array<const float*, Height> left;
     GRAFT_UNROLL for (int r = 0; r < Height; ++r) left[r] = block.rows[row + r];
     for (const Stretch& stretch : block.stretches)
       add_stretch<Height, Width>(sums, left, stretch.offset, stretch.offset + stretch.length,
                                  panel.data + stretch.depth * Width * lanes, ahead);
-
-    float* const output = block.output;
-    if (block.accumulates) add_from(output);
-    if (finish.residual) add_from(finish.residual);
-    activate(sums, finish);
-    each_sum([&](Vec& sum, int64_t at, int64_t n) GRAFT_INLINE_LAMBDA { store(sum, output + at, n); });
+    finish_tile<Height, Width>(sums, *opaque(&block), row, panel.column);
   }
   lookahead = ahead;
 }

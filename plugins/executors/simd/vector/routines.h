@@ -120,6 +120,7 @@ struct WinogradTile {
   int64_t y, x;                     // The tile's corner, which may lie in the padding.
   int64_t point_stride;
 };
+// Both fetch the next tile along the row while they work.
 void winograd_input(const WinogradTile& tile, const float* image, float* points);
 // False if a sum is not finite: the transforms may have spread that to outputs it does not reach.
 bool winograd_output(const WinogradTile& tile, const float* points, float* image,

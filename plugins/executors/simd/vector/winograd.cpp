@@ -84,7 +84,9 @@ void transform_input(const WinogradTile tile, const float* image, float* points)
       if (AtEdge && (static_cast<uint64_t>(tile.y + y) >= static_cast<uint64_t>(tile.height) ||
                      static_cast<uint64_t>(tile.x + x) >= static_cast<uint64_t>(tile.width)))
         return hn::Zero(d);
-      return load(image + (corner + (y * tile.width + x) * tile.channels + c),
+      const float* input = image + (corner + (y * tile.width + x) * tile.channels + c);
+      if (x >= 2) __builtin_prefetch(input + (Points - 2) * tile.channels, 0, 2);
+      return load(input,
                   AtEdge ? tile.channels - c : lanes);
     };
     transform_square<Points, Points>(
@@ -107,8 +109,12 @@ bool transform_output(const WinogradTile tile, const float* points, float* image
       if (tile.y + y >= tile.height) return;
       poison = hn::MulAdd(first_lanes(row.front() + row.back(), tile.channels - c, 0), hn::Zero(d), poison);
       GRAFT_UNROLL for (Vec& sum : row) sum += bias_of(finish, c);
-      finish_pixels(row, finish, image, ((tile.y + y) * tile.width + tile.x) * tile.channels + c,
-                    tile.channels, tile.width - tile.x, tile.channels - c);
+      const int64_t offset = ((tile.y + y) * tile.width + tile.x) * tile.channels + c;
+      GRAFT_UNROLL for (size_t x = Points - 2; x < 2 * (Points - 2); ++x) {
+        __builtin_prefetch(image + offset + x * tile.channels, 1, 2);
+        if (finish.residual) __builtin_prefetch(finish.residual + offset + x * tile.channels, 0, 2);
+      }
+      finish_pixels(row, finish, image, offset, tile.channels, tile.width - tile.x, tile.channels - c);
     };
     transform_square<Points, Points - 2>(
         read, [](const Line<Points>& line) GRAFT_INLINE_LAMBDA { return gather_output(line); }, write);
