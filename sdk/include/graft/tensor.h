@@ -63,6 +63,7 @@ class Tensor {
   template <class T>
   std::vector<T> to_vector() const {
     std::vector<T> items;
+    items.reserve(static_cast<size_t>(count()));
     for (int64_t i = 0; i < count(); ++i) items.push_back(at<T>(i));
     return items;
   }

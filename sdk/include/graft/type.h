@@ -55,6 +55,7 @@ class Type {
     const Tensor tensor = constant();
     if (!tensor || !holds_sizes() || tensor.count() > max_listed) return std::nullopt;
     std::vector<Dim> items;
+    items.reserve(static_cast<size_t>(tensor.count()));
     for (int64_t i = 0; i < tensor.count(); ++i) items.emplace_back(tensor.at<int64_t>(i));
     return items;
   }
