@@ -2,7 +2,6 @@
 #include <graft/plugins.h>
 #include <graft/session.h>
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -30,12 +29,31 @@ Session load(nb::handle model, const SessionOptions& options) {
   return without_gil([&] { return Session(path, options); });
 }
 
-std::string_view name_of(nb::handle name) {
-  Py_ssize_t size = 0;
+// A model's text need not be UTF-8. Stray bytes become surrogates, as in Python's file names, so
+// that every name finds its way back.
+constexpr const char* stray_bytes = "surrogateescape";
+
+nb::object to_str(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), stray_bytes));
+}
+
+std::string name_of(nb::handle name) {
   require(PyUnicode_Check(name.ptr()), "a name is a str, not ", Py_TYPE(name.ptr())->tp_name);
-  const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &size);
-  if (!text) throw nb::python_error();
-  return {text, static_cast<size_t>(size)};
+  const nb::bytes text(checked(PyUnicode_AsEncodedString(name.ptr(), nullptr, stray_bytes)));
+  return {text.c_str(), text.size()};
+}
+
+std::vector<std::string> names_of(const nb::list& names) {
+  std::vector<std::string> texts;
+  texts.reserve(names.size());
+  for (const nb::handle name : names) texts.push_back(name_of(name));
+  return texts;
+}
+
+nb::dict to_dict(const std::map<std::string, std::string>& entries) {
+  nb::dict dict;
+  for (const auto& [key, value] : entries) dict[to_str(key)] = to_str(value);
+  return dict;
 }
 
 // (name, element type, shape) for each; a dimension is a size, a name or None.
@@ -45,9 +63,9 @@ nb::list describe(const std::vector<ValueSignature>& values) {
     nb::list shape;
     if (value.shape && !is_container(value.dtype)) {
       for (const auto& [size, name] : *value.shape)
-        shape.append(size >= 0 ? nb::cast(size) : name.empty() ? nb::none() : nb::cast(name));
+        shape.append(size >= 0 ? nb::cast(size) : name.empty() ? nb::none() : to_str(name));
     }
-    described.append(nb::make_tuple(value.name, to_string(value.dtype), shape));
+    described.append(nb::make_tuple(to_str(value.name), to_string(value.dtype), shape));
   }
   return described;
 }
@@ -56,11 +74,11 @@ class PythonSession {
  public:
   PythonSession(nb::handle model, const std::string& pipeline,
                 const std::vector<std::filesystem::path>& plugins, size_t threads,
-                const std::vector<std::string>& outputs)
-      : session_(load(model, {pipeline, plugins, threads, outputs})) {
+                const nb::list& outputs)
+      : session_(load(model, {pipeline, plugins, threads, names_of(outputs)})) {
     input_names_.reserve(session_.inputs().size());
     for (const ValueSignature& input : session_.inputs())
-      input_names_.push_back(nb::cast(input.name));
+      input_names_.push_back(to_str(input.name));
   }
 
   const Session& session() const { return session_; }
@@ -133,6 +151,7 @@ class PythonSession {
 NB_MODULE(_core, module) {
   using graft::python::describe;
   using graft::python::PythonSession;
+  using graft::python::to_dict;
 
   graft::python::import_numpy();
   // Sessions that a script holds until it exits are no leak.
@@ -154,11 +173,11 @@ NB_MODULE(_core, module) {
 
   nb::class_<PythonSession>(module, "Session")
       .def(nb::init<nb::handle, const std::string&, const std::vector<std::filesystem::path>&,
-                    size_t, const std::vector<std::string>&>())
+                    size_t, const nb::list&>())
       .def("run", &PythonSession::run, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(),
            "Computes the named outputs, or all of them for None, from inputs given by name.")
       .def("_inputs", [](const PythonSession& self) { return describe(self.session().inputs()); })
       .def("_outputs", [](const PythonSession& self) { return describe(self.session().outputs()); })
-      .def("_metadata", [](const PythonSession& self) { return self.session().metadata(); });
+      .def("_metadata", [](const PythonSession& self) { return to_dict(self.session().metadata()); });
 }

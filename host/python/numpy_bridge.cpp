@@ -9,11 +9,6 @@ namespace nb = nanobind;
 namespace graft::python {
 namespace {
 
-nb::object checked(PyObject* result) {
-  if (!result) throw nb::python_error();
-  return nb::steal(result);
-}
-
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
 bool numpy_lacks(DType dtype) { return dtype >= DType::bf16; }

@@ -8,6 +8,12 @@
 
 namespace graft::python {
 
+// Takes the new reference that a call to Python returned, or throws its error.
+inline nanobind::object checked(PyObject* result) {
+  if (!result) throw nanobind::python_error();
+  return nanobind::steal(result);
+}
+
 // Call once, before the rest.
 void import_numpy();
 

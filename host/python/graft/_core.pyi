@@ -15,7 +15,7 @@ class Session:
         pipeline: str,
         plugins: Sequence[str | PathLike[str]],
         threads: int,
-        outputs: Sequence[str],
+        outputs: list[str],
         /,
     ) -> None: ...
     def run(

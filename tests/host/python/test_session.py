@@ -7,9 +7,10 @@ import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
 
-import graft
 import numpy as np
 import pytest
+
+import graft
 
 LEFT = np.float32([[1, 2, 3]])
 RIGHT = np.float32([[10, 20, 30]])
@@ -62,6 +63,20 @@ def test_metadata(arithmetic):
     meta = graft.InferenceSession(arithmetic).get_modelmeta()
     assert (meta.producer_name, meta.graph_name, meta.version) == ("tests", "arithmetic", 7)
     assert meta.custom_metadata_map == {"labels": "cat,dog"}
+
+
+def test_text_that_is_not_utf8_keeps_its_bytes(arithmetic):
+    model = arithmetic.read_bytes()
+    for word in (b"left", b"total", b"batch", b"labels", b"dog"):
+        model = model.replace(word, word[:-1] + b"\xff")
+    session = graft.InferenceSession(model, outputs=["tota\udcff"])
+
+    left = session.get_inputs()[0]
+    results = session.run([session.get_outputs()[0].name], {left.name: LEFT, "right": RIGHT})
+
+    np.testing.assert_array_equal(results, [LEFT + RIGHT])
+    assert (left.name, left.shape) == ("lef\udcff", ["batc\udcff", 3])
+    assert session.get_modelmeta().custom_metadata_map == {"label\udcff": "cat,do\udcff"}
 
 
 def test_outputs_keyword_chooses_what_to_compute(arithmetic):
