@@ -4,11 +4,12 @@ import json
 import subprocess
 from pathlib import Path
 
-import graft
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+
+import graft
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # The frontend turns these into constants or newer ops.

@@ -3,10 +3,11 @@
 import subprocess
 from pathlib import Path
 
-import graft
 import numpy as np
 import onnx
 import pytest
+
+import graft
 
 CASES = sorted((Path(__file__).parent / "cases").iterdir())
 

@@ -1,8 +1,9 @@
 """Each mistake raises graft.Error with its cause, and leaves the session usable."""
 
-import graft
 import numpy as np
 import pytest
+
+import graft
 
 ROW = np.ones((1, 3), np.float32)
 

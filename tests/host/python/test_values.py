@@ -4,11 +4,12 @@ import gc
 import subprocess
 import sys
 
-import graft
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
+
+import graft
 
 CUBE = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 FLOATS = helper.make_tensor_type_proto(TensorProto.FLOAT, None)

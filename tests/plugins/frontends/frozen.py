@@ -1,8 +1,9 @@
 """Freezes TensorFlow functions, and compares Graft's results with TensorFlow's."""
 
-import graft
 import numpy as np
 import pytest
+
+import graft
 
 tf = pytest.importorskip("tensorflow")
 

@@ -1,10 +1,11 @@
 """Builds small ONNX models, and runs them."""
 
-import graft
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
+
+import graft
 
 
 def parse(text, opset=21):

@@ -1,10 +1,10 @@
 """A file that is not a whole ONNX model gives an error that says why."""
 
-import graft
 import numpy as np
 import pytest
 from onnx import helper
 
+import graft
 from plugins.frontends.onnx_models import parse
 
 MODEL = parse("""

@@ -1,10 +1,10 @@
 """Weights in other files are read, but only from the model's folder."""
 
-import graft
 import numpy as np
 import pytest
 from onnx import TensorProto
 
+import graft
 from plugins.frontends.onnx_models import model_of
 
 WEIGHTS = np.float32([1, 2, 3, 4])

@@ -1,9 +1,9 @@
 """A model's own functions are inlined."""
 
-import graft
 import numpy as np
 import pytest
 
+import graft
 from plugins.frontends.onnx_models import assert_close, load, parse, random, run
 
 X = random(2, 3)

@@ -3,12 +3,12 @@
 import json
 import subprocess
 
-import graft
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
 
+import graft
 from plugins.frontends.onnx_models import (
     assert_agrees_with_onnxruntime,
     assert_close,

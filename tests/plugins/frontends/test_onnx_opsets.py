@@ -1,10 +1,10 @@
 """Ops of old opsets keep their meaning."""
 
-import graft
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
+import graft
 from plugins.frontends.onnx_models import (
     assert_agrees_with_onnxruntime,
     assert_close,

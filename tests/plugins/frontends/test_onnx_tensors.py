@@ -1,10 +1,10 @@
 """Every way that an ONNX file can spell a constant."""
 
-import graft
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import graft
 from plugins.frontends.onnx_models import load, model_of, run
 
 ELEMENT_TYPES = sorted(set(TensorProto.DataType.keys()) - {"UNDEFINED", "STRING"})

@@ -4,10 +4,10 @@ import json
 import subprocess
 from pathlib import Path
 
-import graft
 import numpy as np
 import pytest
 
+import graft
 from plugins.frontends.graphdefs import const, field, function, graph, node, placeholder, tensor
 
 X = np.array([[1, -2, 3], [-4, 5, -6]], np.float32)

@@ -2,11 +2,12 @@
 
 from itertools import product
 
-import graft
 import numpy as np
 import onnxruntime
 import pytest
 from onnx import helper
+
+import graft
 
 
 def normal(*shape):

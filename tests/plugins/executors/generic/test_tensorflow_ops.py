@@ -1,8 +1,9 @@
 """The ops and axis orders that come from TensorFlow, on graphs in the text form."""
 
-import graft
 import numpy as np
 import pytest
+
+import graft
 
 NAMES = {"float32": "f32", "int32": "i32", "uint8": "u8"}
 LAST = 'data_format = "NHWC"'
