@@ -103,7 +103,7 @@ void erase_together(const Rewriter& rewriter, const std::vector<Node>& nodes) {
   for (const Node node : nodes)
     for (size_t i = 0; i < node.input_count(); ++i)
       if (is_back_edge(node.input(i))) rewriter.set_use({node, i}, Value());
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) Rewriter::erase(*node);
+  std::for_each(nodes.rbegin(), nodes.rend(), Rewriter::erase);
 }
 
 Waiters::Waiters(Graph graph) {

@@ -35,7 +35,7 @@ void expect_truth(const std::string& type, const Array& condition, bool expected
   }
 }
 
-Array text(std::string_view item) { return array<GraftString>({}, {{item.data(), item.size()}}); }
+Array text(const std::string& item) { return array<GraftString>({}, {{item.data(), item.size()}}); }
 
 std::string error_from(const std::string& graph, const std::string& passes = "cond") {
   return error_of([&] { inspect_text(graph, pipeline_with(passes)); });

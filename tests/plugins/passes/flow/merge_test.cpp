@@ -267,8 +267,8 @@ TEST(DeadValues, SurviveEveryPass) {
           "%s = Shape(%yes) %v = Expand(%x, %s)",
           "%s = Shape(%yes) {end = 0} %v = ConstantOfShape(%s)",
           "%t = Transpose(%w) after(%pivot) %v = Transpose(%t) %waiter = Neg(%x) after(%t)",
-          "%c = const bool[] [1] %v = If(%c, %x, %yes) graph(%a, %b) { return %a } graph(%a, %b) { "
-          "return %b }",
+          R"(%c = const bool[] [1]
+              %v = If(%c, %x, %yes) graph(%a, %b) { return %a } graph(%a, %b) { return %b })",
           "%v = If(%p, %x, %yes) graph(%a, %b) { return %a } graph(%a, %b) { return %a }",
           R"(%u, %v = While(%yes, %x) {num_carried = 2} graph(%a, %b) { %c = const bool[] [0] return %c }
                 graph(%a, %b) { %n = Neg(%a) return %n, %b })",
