@@ -1,5 +1,7 @@
 #include "compiler/pass_run.h"
 
+#include <ranges>
+
 #include "ir/edit.h"
 #include "ir/inference.h"
 #include "runtime/executable.h"
@@ -97,8 +99,8 @@ void erase_unused(ir::Journal& journal) {
 // The lists are moved where they can be, so that merging a long chain stays linear.
 void inherit_origins(const ir::Journal& journal) {
   std::vector<std::string> origins;
-  for (auto node = journal.erased.rbegin(); node != journal.erased.rend(); ++node) {
-    std::vector<std::string>& own = (*node)->origins;
+  for (const auto& node : std::views::reverse(journal.erased)) {
+    std::vector<std::string>& own = node->origins;
     if (origins.empty()) {
       origins.swap(own);
     } else {

@@ -1,5 +1,6 @@
 #include "order.h"
 
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -113,9 +114,9 @@ void select_outputs(proto::Graph& graph, const std::vector<std::string>& names) 
     return std::any_of(node.outputs.begin(), node.outputs.end(),
                        [&](std::string_view name) { return needed.contains(name); });
   };
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node)
-    if (is_needed(*node))
-      for (const auto name : names_used_by(*node)) needed.insert(name);
+  for (const proto::Node& node : std::views::reverse(graph.nodes))
+    if (is_needed(node))
+      for (const auto name : names_used_by(node)) needed.insert(name);
   std::erase_if(graph.nodes, [&](const proto::Node& node) { return !is_needed(node); });
 }
 

@@ -1,5 +1,7 @@
 #include "network/taps.h"
 
+#include <ranges>
+
 namespace graft::generic::network {
 namespace {
 
@@ -13,18 +15,18 @@ void locate_window(const WindowAxes& axes, int64_t output, int64_t* window) {
   window[0] = 0;
   int64_t taps = 1;
   int64_t stride = 1;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    const int64_t start = output % axis->output * axis->stride - axis->pad_begin;
-    for (int64_t tap = axis->kernel - 1; tap >= 0; --tap) {
-      const int64_t offset = locate(*axis, start + tap * axis->dilation, stride);
+  for (const WindowAxis& axis : std::views::reverse(axes)) {
+    const int64_t start = output % axis.output * axis.stride - axis.pad_begin;
+    for (int64_t tap = axis.kernel - 1; tap >= 0; --tap) {
+      const int64_t offset = locate(axis, start + tap * axis.dilation, stride);
       for (int64_t i = 0; i < taps; ++i) {
         const int64_t least = std::min(offset, window[i]);
         window[tap * taps + i] = least < 0 ? least : offset + window[i];
       }
     }
-    output /= axis->output;
-    taps *= axis->kernel;
-    stride *= axis->input;
+    output /= axis.output;
+    taps *= axis.kernel;
+    stride *= axis.input;
   }
 }
 
