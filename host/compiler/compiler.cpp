@@ -26,6 +26,8 @@ std::vector<std::string> names_in(std::span<const PassEntry> entries) {
   return names;
 }
 
+GraftString as_abi_string(std::string_view bytes) { return {bytes.data(), bytes.size()}; }
+
 }  // namespace
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
@@ -58,10 +60,8 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
   std::vector<const char*> outputs;
   outputs.reserve(wanted_outputs_.size());
   for (const auto& output : wanted_outputs_) outputs.push_back(output.c_str());
-  const GraftSource source{sizeof(GraftSource),
-                           {bytes.data(), bytes.size()},
-                           path.c_str(),
-                           {outputs.data(), outputs.size()}};
+  const GraftSource source{
+      sizeof(GraftSource), as_abi_string(bytes), path.c_str(), {outputs.data(), outputs.size()}};
   std::vector<std::string> tried;
   try {
     for (const auto& frontend : pipeline_.frontends) {
@@ -82,8 +82,7 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
 
 NamedArray Compiler::read_tensor(const std::filesystem::path& path) {
   const MappedFile file(path);
-  const GraftSource source{
-      sizeof(GraftSource), {file.bytes().data(), file.bytes().size()}, path.c_str(), {}};
+  const GraftSource source{sizeof(GraftSource), as_abi_string(file.bytes()), path.c_str(), {}};
   for (const auto& frontend : pipeline_.frontends) {
     if (!frontend->read_tensor) continue;
     ir::Value* constant = nullptr;

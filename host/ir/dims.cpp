@@ -81,7 +81,8 @@ class Pool {
 
   Dim intern(Atom atom) {
     const std::string text = atom.text;
-    return intern(Polynomial{{{&atoms_.try_emplace(text, std::move(atom)).first->second}, 1}});
+    const Atom& kept = atoms_.try_emplace(text, std::move(atom)).first->second;
+    return intern(Polynomial{{{&kept}, 1}});
   }
 
   Dim intern(Polynomial terms) {

@@ -89,7 +89,8 @@ bool types_clash(const Type& a, const Type& b) {
 
 // Undoing an edit to a new subgraph drops it whole; an adopted one keeps its signature.
 void require_open_signature(const Graph& graph) {
-  require(!graph.parent && !(graph.model->is_in_pass && &graph == graph.model->root),
+  const bool is_fixed_root = graph.model->is_in_pass && &graph == graph.model->root;
+  require(!graph.parent && !is_fixed_root,
           "arguments and results can only be added to a new subgraph");
 }
 

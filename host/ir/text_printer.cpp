@@ -60,6 +60,7 @@ class Printer {
 
   std::string print(Graph& graph) {
     std::vector<std::string> parts;
+    parts.reserve(graph.arguments.size());
     for (const Value* argument : graph.arguments)
       parts.push_back(define(*argument, !options_.canonical || !graph.parent));
     text_ = cat("graph(", join(parts), ") {\n");
@@ -78,6 +79,7 @@ class Printer {
  private:
   void print(const Node& node) {
     std::vector<std::string> inputs;
+    inputs.reserve(node.inputs.values.size());
     for (const Value* input : node.inputs.values) inputs.push_back(use(input));
     for (const auto& [input, expected] : node.expected_shapes)
       inputs[input] += cat(" as ", detail::from_abi(expected.shape));

@@ -33,7 +33,7 @@ Session load(nb::handle model, const SessionOptions& options) {
 // that every name finds its way back.
 constexpr const char* stray_bytes = "surrogateescape";
 
-nb::object to_str(std::string_view text) {
+nb::object to_str(const std::string& text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), stray_bytes));
 }
 
@@ -148,6 +148,7 @@ class PythonSession {
 }  // namespace
 }  // namespace graft::python
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's macro declares the parameter.
 NB_MODULE(_core, module) {
   using graft::python::describe;
   using graft::python::PythonSession;
@@ -179,5 +180,6 @@ NB_MODULE(_core, module) {
            "Computes the named outputs, or all of them for None, from inputs given by name.")
       .def("_inputs", [](const PythonSession& self) { return describe(self.session().inputs()); })
       .def("_outputs", [](const PythonSession& self) { return describe(self.session().outputs()); })
-      .def("_metadata", [](const PythonSession& self) { return to_dict(self.session().metadata()); });
+      .def("_metadata",
+           [](const PythonSession& self) { return to_dict(self.session().metadata()); });
 }

@@ -144,7 +144,8 @@ GraftTensor Borrower::borrow(nb::handle value, DType wanted) {
     const DType chosen = type_for_literal(dtype, wanted);
     return borrow_numbers(plain_array(value, chosen), chosen);
   }
-  if (!PyArray_ISCARRAY_RO(as_array(array))) array = plain_array(array, dtype);
+  const bool is_plain = PyArray_ISCARRAY_RO(as_array(array));
+  if (!is_plain) array = plain_array(array, dtype);
   return borrow_numbers(std::move(array), dtype);
 }
 

@@ -18,7 +18,7 @@ Kernel compile_frame(Node node);
 
 // A kernel that runs subgraphs. Each preparation gets its own copy of `body` to work in.
 template <class Body>
-Kernel with_subgraphs(Body body) {
+Kernel with_subgraphs(const Body& body) {
   return {.prepare = [body](const Preparation& preparation) { preparation.run(body); },
           .runs_subgraphs = true};
 }
