@@ -27,7 +27,8 @@ void prepare_permutation(const Preparation& preparation, const Sizes& input, con
     if (outer[axis] > 1 && (copies || from[axis] == 1)) row_axis = axis;
   int64_t rows = 1;
   for (size_t axis = row_axis + 1; axis-- > 0;) {
-    if (outer[axis] > 1 && (from[axis] != from[row_axis] * rows || to[axis] != to[row_axis] * rows)) break;
+    if (outer[axis] > 1 && (from[axis] != from[row_axis] * rows || to[axis] != to[row_axis] * rows))
+      break;
     rows *= std::exchange(outer[axis], 1);
   }
   std::vector<std::array<int64_t, 2>> pieces;
@@ -43,17 +44,20 @@ void prepare_permutation(const Preparation& preparation, const Sizes& input, con
     const bool by_piece = pieces.size() > 1;
     const bool by_row = !by_piece && rows > columns;
     const int64_t count = by_piece ? std::ssize(pieces) : std::max(rows, columns);
-    share(call, count, call.output().count() * element_cost, [&](int64_t begin, int64_t end, size_t) {
-      const int64_t row = by_row ? begin : 0;
-      const int64_t column = by_piece || by_row ? 0 : begin;
-      const int64_t height = by_row ? end - begin : rows;
-      const int64_t width = by_piece || by_row ? columns : end - begin;
-      for (const auto [source, target] : by_piece ? std::span(pieces).subspan(begin, end - begin) : pieces) {
-        const float* x = call.input(0).data<float>() + source + row * row_from + column * step;
-        float* y = call.output().data<float>() + target + row * row_to + column;
-        copies ? copy_rows(x, row_from, height, width, y, row_to) : transpose(x, step, width, height, y, row_to);
-      }
-    });
+    share(
+        call, count, call.output().count() * element_cost, [&](int64_t begin, int64_t end, size_t) {
+          const int64_t row = by_row ? begin : 0;
+          const int64_t column = by_piece || by_row ? 0 : begin;
+          const int64_t height = by_row ? end - begin : rows;
+          const int64_t width = by_piece || by_row ? columns : end - begin;
+          for (const auto [source, target] :
+               by_piece ? std::span(pieces).subspan(begin, end - begin) : pieces) {
+            const float* x = call.input(0).data<float>() + source + row * row_from + column * step;
+            float* y = call.output().data<float>() + target + row * row_to + column;
+            copies ? copy_rows(x, row_from, height, width, y, row_to)
+                   : transpose(x, step, width, height, y, row_to);
+          }
+        });
   });
 }
 
@@ -68,14 +72,17 @@ Kernel compile_permutation(const Group& group) {
   }
   const Sizes from = stored_axes(rank, is_channels_last(node.input(0).placement()));
   Sizes order;
-  for (const int64_t axis : permute(logical, stored_axes(rank, is_channels_last(node.output().placement()))))
+  for (const int64_t axis :
+       permute(logical, stored_axes(rank, is_channels_last(node.output().placement()))))
     order.push_back(std::find(from.begin(), from.end(), axis) - from.begin());
   return {[from, order](const Preparation& preparation) {
     prepare_permutation(preparation, permute(preparation.input(0).shape(), from), order);
   }};
 }
 
-bool is_ranked_f32(Value value) { return is_f32(value) && !value.type().constant() && value.type().has_rank(); }
+bool is_ranked_f32(Value value) {
+  return is_f32(value) && !value.type().constant() && value.type().has_rank();
+}
 
 bool claims_conversion(Node node) {
   return is_ranked_f32(node.input(0)) && node.text("format").starts_with("NC") &&
@@ -96,7 +103,8 @@ void place_transposition(const Group& group, NodeLayouts& layouts) {
 // Concat and Split are claimed for images, so that these stay channels-last.
 bool claims_pieces(Node node) {
   const auto inputs = node.is("Concat") ? node.inputs() : std::vector{node.input(0)};
-  return std::all_of(inputs.begin(), inputs.end(), is_ranked_f32) && node.output().type().rank() >= 3;
+  return std::all_of(inputs.begin(), inputs.end(), is_ranked_f32) &&
+         node.output().type().rank() >= 3;
 }
 
 void place_pieces(const Group& group, NodeLayouts& layouts) {
@@ -120,9 +128,9 @@ Kernel compile_pieces(const Group& group) {
   return {[outer_axes, joins = node.is("Concat")](const Preparation& preparation) {
     const Tensor whole = joins ? preparation.output() : preparation.input(0);
     const int64_t rows = product(permute(whole.shape(), outer_axes));
-    std::vector<int64_t> widths;
-    for (size_t i = 0; i < (joins ? preparation.input_count() : preparation.output_count()); ++i)
-      widths.push_back((joins ? preparation.input(i) : preparation.output(i)).count() / rows);
+    std::vector<int64_t> widths(joins ? preparation.input_count() : preparation.output_count());
+    for (size_t i = 0; i < widths.size(); ++i)
+      widths[i] = (joins ? preparation.input(i) : preparation.output(i)).count() / rows;
     if (rows == 1 && joins) preparation.may_extend(0, 0);
     if (rows == 1 && !joins) {
       for (size_t i = 0, offset = 0; i < widths.size(); offset += widths[i++] * sizeof(float))
