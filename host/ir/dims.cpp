@@ -79,7 +79,7 @@ class Pool {
     return monomial.size() == 1 && factor == 1 ? monomial[0] : nullptr;
   }
 
-  Dim intern(Atom atom) {
+  Dim intern(Atom&& atom) {
     const std::string text = atom.text;
     const Atom& kept = atoms_.try_emplace(text, std::move(atom)).first->second;
     return intern(Polynomial{{{&kept}, 1}});
