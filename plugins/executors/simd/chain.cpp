@@ -25,7 +25,7 @@ std::optional<Operation> operation_of(Node node) {
       {"Div", divide}, {"Min", min},      {"Max", max},         {"PRelu", prelu},
       {"Neg", negate}, {"Abs", abs},      {"Sqrt", sqrt},       {"Reciprocal", reciprocal},
       {"Exp", exp},   {"Erf", erf},       {"Tanh", tanh},       {"Sigmoid", sigmoid},
-      {"HardSwish", hard_swish}};
+      {"HardSwish", hard_swish}, {"Log", log}, {"Softplus", softplus}, {"Mish", mish}};
   if (!node.fault().empty() || !is_f32(node.output()) || !is_f32(node.input(0))) return std::nullopt;
   if (const auto found = plain.find(node.op()); found != plain.end()) {
     if (node.input_count() != (found->second <= prelu ? 2U : 1U)) return std::nullopt;
@@ -35,6 +35,7 @@ std::optional<Operation> operation_of(Node node) {
   if (node.is("Relu")) return Operation{clamp, 0, infinity};
   if (node.is("Clip")) return clip_of(node);
   if (node.is("LeakyRelu")) return Operation{leaky_relu, node.real("alpha")};
+  if (node.is("Elu")) return Operation{elu, node.real("alpha")};
   if (node.is("Swish")) return Operation{swish, node.real("alpha")};
   if (node.is("HardSigmoid")) return Operation{hard_sigmoid, node.real("alpha"), node.real("beta")};
   if (node.is("Gelu")) return Operation{node.text("approximate") == "tanh" ? gelu_tanh : gelu};

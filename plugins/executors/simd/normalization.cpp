@@ -1,5 +1,5 @@
 // Softmax, LayerNormalization, RMSNormalization and InstanceNormalization, along dense rows.
-#include "group.h"
+#include "image.h"
 #include "vector/routines.h"
 
 namespace graft::simd {
@@ -17,15 +17,26 @@ void run_on_rows(const Preparation& preparation, int64_t columns, Body body) {
   });
 }
 
+// Softmax over an image's channels is along rows too, once those come last.
+bool is_over_channels(Node node) {
+  const Type type = node.input(0).type();
+  return is_image(node.input(0)) && normalize_axis(node.integer("axis"), type.rank()) == 1;
+}
+
 bool claims_softmax(Node node) {
   const Type type = node.input(0).type();
   const int64_t axis = node.integer("axis");
-  return is_f32(node.input(0)) && !type.constant() && (axis == -1 || (axis >= 0 && type.has_rank(axis + 1)));
+  return is_f32(node.input(0)) && !type.constant() &&
+         (axis == -1 || (axis >= 0 && type.has_rank(axis + 1)) || is_over_channels(node));
 }
 
-Kernel compile_softmax(const Group& /*group*/) {
-  return {[](const Preparation& preparation) {
-    const int64_t columns = preparation.output().dim(-1);
+void place_softmax(const Group& group, NodeLayouts& layouts) {
+  if (is_over_channels(group.first())) place_images(group, layouts);
+}
+
+Kernel compile_softmax(const Group& group) {
+  return {[axis = group.first().integer("axis")](const Preparation& preparation) {
+    const int64_t columns = preparation.output().dim(axis);
     run_on_rows(preparation, columns, [=](const Call&, const float* x, float* y, int64_t, int64_t rows) {
       softmax_rows(x, y, rows, columns);
     });
@@ -75,7 +86,7 @@ Kernel compile_normalization(const Group& group) {
 
 }  // namespace
 
-const Family softmax{claims_softmax, compile_softmax};
+const Family softmax{claims_softmax, compile_softmax, place_softmax};
 const Family normalization{claims_normalization, compile_normalization};
 
 }  // namespace graft::simd

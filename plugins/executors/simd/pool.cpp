@@ -1,4 +1,4 @@
-// MaxPool, AveragePool and GlobalAveragePool.
+// MaxPool and AveragePool.
 #include "window_rows.h"
 
 namespace graft::simd {
@@ -44,37 +44,8 @@ Kernel compile_pool(const Group& group) {
   }};
 }
 
-// ReduceMean is how an NHWC model spells a global pool.
-bool claims_global_pool(Node node) {
-  if (!is_image(node.input(0))) return false;
-  if (!node.is("ReduceMean")) return true;
-  const auto axes = node.input(1).constant() ? node.input(1).type().integers() : std::nullopt;
-  return node.input(0).type().has_rank(4) && axes == std::vector<int64_t>{1, 2};
-}
-
-void place_global_pool(const Group& group, NodeLayouts& layouts) {
-  if (!group.first().is("ReduceMean")) place_images(group, layouts);
-}
-
-Kernel compile_global_pool(const Group& group) {
-  return {[nhwc = group.first().is("ReduceMean")](const Preparation& preparation) {
-    preparation.run([image = Image(preparation.input(0).shape(), nhwc)](const Call& call) {
-      const int64_t lines = divide_up(image.channels, line_floats);
-      const float scale = 1 / static_cast<float>(image.pixels());
-      share(call, lines, image.batch * image.size() * element_cost / 4, [&](int64_t begin, int64_t end, size_t) {
-        const int64_t first = begin * line_floats;
-        for (int64_t n = 0; n < image.batch; ++n)
-          sum_rows(call.input(0).data<float>() + n * image.size() + first, image.channels,
-                   image.pixels(), std::min(end * line_floats, image.channels) - first, scale,
-                   call.output().data<float>() + n * image.channels + first);
-      });
-    });
-  }};
-}
-
 }  // namespace
 
 const Family pool{claims_pool, compile_pool, place_images};
-const Family global_pool{claims_global_pool, compile_global_pool, place_global_pool};
 
 }  // namespace graft::simd

@@ -75,9 +75,9 @@ void multiply_block(const ProductBlock& block);
 
 enum class Opcode : uint8_t {
   add, subtract, multiply, divide, min, max, prelu,
-  negate, abs, sqrt, reciprocal, exp, erf, tanh, sigmoid, gelu, gelu_tanh, hard_swish,
+  negate, abs, sqrt, reciprocal, exp, erf, tanh, sigmoid, gelu, gelu_tanh, hard_swish, log, softplus, mish,
   clamp,         // To [alpha, beta].
-  affine,        // alpha * x + beta
+  elu,  // With scale alpha.
   leaky_relu,    // With slope alpha.
   hard_sigmoid,  // Of alpha * x + beta.
   swish,         // x * sigmoid(alpha * x)
@@ -131,8 +131,7 @@ void winograd_weights(int64_t tile, const float* taps, int64_t tap_stride, int64
 
 // ---- Along rows ----
 
-// Of `scale * input`.
-void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns, float scale = 1);
+void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns);
 
 struct Normalization {
   bool centers;  // False for the root mean square alone.
@@ -145,6 +144,8 @@ void normalize_rows(const float* input, float* output, int64_t rows, int64_t col
 // output[c] = scale * the sum of column c
 void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns, float scale,
               float* output);
+// output[r] = scale * the sum of row r
+void sum_each_row(const float* input, int64_t rows, int64_t columns, float scale, float* output);
 // output = the sum of weights[i] * rows[i]
 void mix_rows(const float* const* rows, const float* weights, int64_t count, int64_t columns,
               float* output);

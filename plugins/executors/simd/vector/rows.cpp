@@ -31,7 +31,7 @@ HWY_INLINE Vec read(const Rows& rows, int64_t row, int64_t i, int64_t count) {
 
 }  // namespace
 
-void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns, float scale) {
+void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns) {
   constexpr float nothing = -std::numeric_limits<float>::infinity();
   for (; rows > 0; --rows, input += columns, output += columns) {
     Vec top = splat(nothing);
@@ -41,7 +41,7 @@ void softmax_rows(const float* input, float* output, int64_t rows, int64_t colum
     top = hn::MaxOfLanes(d, top);
     Vec sum = splat(0);
     for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      const Vec power = exp((load(input + i, count) - top) * splat(scale));
+      const Vec power = exp(load(input + i, count) - top);
       sum += first_lanes(power, count, 0);
       store(power, output + i, count);
     });
@@ -80,6 +80,10 @@ void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns,
       store(hn::MulAdd(sum, splat(scale), load(output + i, count)), output + i, count);
     });
   }
+}
+
+void sum_each_row(const float* input, int64_t rows, int64_t columns, float scale, float* output) {
+  for (int64_t r = 0; r < rows; ++r) output[r] = scale * sum_over(input + r * columns, columns, [](Vec x) { return x; });
 }
 
 void mix_rows(const float* const* rows, const float* weights, int64_t row_count, int64_t columns,
@@ -167,14 +171,15 @@ namespace graft::simd {
 HWY_EXPORT(softmax_rows);
 HWY_EXPORT(normalize_rows);
 HWY_EXPORT(sum_rows);
+HWY_EXPORT(sum_each_row);
 HWY_EXPORT(mix_rows);
 HWY_EXPORT(copy_rows);
 HWY_EXPORT(gather_rows);
 HWY_EXPORT(transpose);
 HWY_EXPORT(lstm_cell);
 
-void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns, float scale) {
-  HWY_DYNAMIC_DISPATCH(softmax_rows)(input, output, rows, columns, scale);
+void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(softmax_rows)(input, output, rows, columns);
 }
 void normalize_rows(const float* input, float* output, int64_t rows, int64_t columns,
                     const Normalization& how) {
@@ -183,6 +188,9 @@ void normalize_rows(const float* input, float* output, int64_t rows, int64_t col
 void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns, float scale,
               float* output) {
   HWY_DYNAMIC_DISPATCH(sum_rows)(input, stride, rows, columns, scale, output);
+}
+void sum_each_row(const float* input, int64_t rows, int64_t columns, float scale, float* output) {
+  HWY_DYNAMIC_DISPATCH(sum_each_row)(input, rows, columns, scale, output);
 }
 void mix_rows(const float* const* rows, const float* weights, int64_t count, int64_t columns,
               float* output) {

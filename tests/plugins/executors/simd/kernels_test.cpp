@@ -181,7 +181,7 @@ TEST_P(Simd, ElementwiseOpsOnExtremeValues) {
     x[36] = -infinity;
   };
   for (const char* op : {"Neg", "Abs", "Sqrt", "Exp", "Erf", "Tanh", "Sigmoid", "Relu", "LeakyRelu",
-                         "HardSigmoid", "HardSwish", "Gelu", "Swish", "Reciprocal"})
+                         "HardSigmoid", "HardSwish", "Gelu", "Swish", "Reciprocal", "Log", "Softplus", "Mish", "Elu"})
     check("%x: f32[137]", cat("%y = ", op, "(%x)"), {{}}, spoil);
   for (const char* op : {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu"})
     check("%x: f32[37], %z: f32[37]", cat("%y = ", op, "(%x, %z)"), {{}}, spoil);
@@ -202,6 +202,7 @@ TEST_P(Simd, NormalisationsAndSoftmax) {
     const std::string row =
         cat("%s = const f32[", size, "] random %b = const f32[", size, "] random\n");
     check(input, "%y = Softmax(%x)");
+    check(input, "%y = Softmax(%x) {axis = 1}");
     check(input, "%y = Softmax(%x)", {{}},
           [](std::span<float> x) { x[0] = -infinity, x.back() = 200; });
     check(input, row + "%y = LayerNormalization(%x, %s, %b)");
@@ -216,6 +217,21 @@ TEST_P(Simd, Lstm) {
            %all, %last, %cell = LSTM(%x, %w, %r, %b, _, %h) {hidden_size = 19, direction = "bidirectional"}
            %s = Add(%all, %last) %y = Mul(%s, %cell))",
         {{{"x", {5, 3, 6}}, {"h", {2, 3, 19}}}, {{"x", {1, 1, 6}}, {"h", {2, 1, 19}}}});
+}
+
+TEST_P(Simd, Gru) {
+  for (const int linear : {0, 1})
+    check("%x: f32[5,3,6], %h: f32[2,3,19]",
+          cat("%w = const f32[2,57,6] random %r = const f32[2,57,19] random %b = const f32[2,114] random\n",
+              R"(%all, %last = GRU(%x, %w, %r, %b, _, %h) {direction = "bidirectional", )",
+              "hidden_size = 19, linear_before_reset = ", linear, "} %y = Add(%all, %last)"));
+}
+
+TEST_P(Simd, SumsAndMeans) {
+  for (const char* op : {"ReduceSum", "ReduceMean"})
+    for (const char* axes : {"[1] [-1]", "[1] [1]", "[2] [3, 2]", "[2] [1, 2]"})
+      check(image(19), cat("%p = MaxPool(%x) {kernel_shape = [2,2]} %a = const i64", axes, " %y = ", op,
+                           "(%p, %a) {keepdims = 0}"), images(19));
 }
 
 TEST_P(Simd, EveryTransposeOfFourAxes) {
