@@ -10,7 +10,8 @@ namespace graft::ir {
 
 class Scanner {
  public:
-  explicit Scanner(std::string_view text) : text_(text), at_(text.starts_with("\xEF\xBB\xBF") ? 3 : 0) {}
+  explicit Scanner(std::string_view text)
+      : text_(text), at_(text.starts_with("\xEF\xBB\xBF") ? 3 : 0) {}
 
   size_t line() const { return 1 + std::count(text_.begin(), text_.begin() + at_, '\n'); }
 
@@ -26,8 +27,8 @@ class Scanner {
   bool accept(std::string_view token) {
     peek();
     if (!rest().starts_with(token)) return false;
-    const bool runs_on = is_letter(token.back()) && token.size() < rest().size() &&
-                         is_letter(rest()[token.size()]);
+    const bool runs_on =
+        is_letter(token.back()) && token.size() < rest().size() && is_letter(rest()[token.size()]);
     if (!runs_on) at_ += token.size();
     return !runs_on;
   }

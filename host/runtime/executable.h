@@ -17,7 +17,8 @@ class Executable {
 
  private:
   struct Runner {
-    Runner(const Program& program, const Threads& threads) : state{threads}, frame(program, state) {}
+    Runner(const Program& program, const Threads& threads)
+        : state{threads}, frame(program, state) {}
 
     RunState state;
     Frame frame;

@@ -54,8 +54,8 @@ void Plan::plan_step(Frame& frame, size_t index) {
     prepare_kernel(frame, index);
   if (step.timing == Timing::planned) run_while_planning(frame, index);
 
-  needs_storage_ |=
-      did_launch != (prepared(index).run != nullptr) || prepared(index).scratch_bytes > scratch_bytes_;
+  needs_storage_ |= did_launch != (prepared(index).run != nullptr) ||
+                    prepared(index).scratch_bytes > scratch_bytes_;
   record_outputs(frame, index, dead);
 }
 
@@ -118,8 +118,8 @@ void Plan::run_while_planning(Frame& frame, size_t index) {
     const size_t bytes = Tensor(&output).byte_size();
     output.data = planned(step.outputs[i]).contents.reserve(bytes);
     if (const GraftAlias alias = frame.aliases[i]; alias.kind == GRAFT_ALIAS_VIEW && bytes > 0)
-      std::memcpy(output.data, Tensor(&frame.tensors[step.inputs[alias.input]]).data() + alias.offset,
-                  bytes);
+      std::memcpy(output.data,
+                  Tensor(&frame.tensors[step.inputs[alias.input]]).data() + alias.offset, bytes);
   }
   if (const GraftPrepared& kernel = prepared(index); kernel.run) {
     const Buffer scratch = kernel.scratch_bytes > 0 ? Buffer(kernel.scratch_bytes) : Buffer();
@@ -143,8 +143,7 @@ void Plan::record_outputs(Frame& frame, size_t index, bool dead) {
     const bool keeps_alias = alias.kind == place.alias.kind && alias.input == place.alias.input;
     const bool keeps_life = Tensor(&tensor).is_dead() == Tensor(&place.tensor).is_dead();
     const bool keeps_place = !is_resized && alias.offset == place.alias.offset &&
-                             alias.kind != GRAFT_ALIAS_OVERWRITE &&
-                             step.timing != Timing::planned;
+                             alias.kind != GRAFT_ALIAS_OVERWRITE && step.timing != Timing::planned;
     needs_storage_ |= !keeps_alias || !keeps_life || !(adapts || keeps_place);
     if (is_view) place.offset = alias.offset;
     place.tensor = tensor;
@@ -152,10 +151,11 @@ void Plan::record_outputs(Frame& frame, size_t index, bool dead) {
   };
   for (size_t i = 0; i < step.outputs.size(); ++i) record(step.outputs[i], frame.aliases[i]);
   if (step.token != no_slot) {
-    const bool outputs_are_dead = std::all_of(step.outputs.begin(), step.outputs.end(), [&](SlotId slot) {
-      return Tensor(&frame.tensors[slot]).is_dead();
-    });
-    frame.tensors[step.token] = {nullptr, 0, 0, {dead || outputs_are_dead ? GRAFT_RANK_DEAD : 0, {}}};
+    const bool outputs_are_dead =
+        std::all_of(step.outputs.begin(), step.outputs.end(),
+                    [&](SlotId slot) { return Tensor(&frame.tensors[slot]).is_dead(); });
+    frame.tensors[step.token] = {
+        nullptr, 0, 0, {dead || outputs_are_dead ? GRAFT_RANK_DEAD : 0, {}}};
     record(step.token, {});
   }
 }

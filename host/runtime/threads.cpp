@@ -28,7 +28,8 @@ void Threads::parallel_for(int64_t size, GraftTask task, void* self) const {
   const auto share = [&](int64_t worker) {
     task(self, size * worker / workers, size * (worker + 1) / workers, static_cast<size_t>(worker));
   };
-  arena_->execute([&] { tbb::parallel_for(int64_t{0}, workers, share, tbb::static_partitioner()); });
+  arena_->execute(
+      [&] { tbb::parallel_for(int64_t{0}, workers, share, tbb::static_partitioner()); });
 }
 
 }  // namespace graft

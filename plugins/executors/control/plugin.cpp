@@ -30,7 +30,8 @@ class ControlExecutor : public Executor {
   static Placement passed_on(Node node) {
     const Placement first = node.input(0) ? node.input(0).placement() : Placement();
     const auto fits = [&](Value input) {
-      return !input || input.placement().same_bytes(first) || input.type().has_rank(first.format.size());
+      return !input || input.placement().same_bytes(first) ||
+             input.type().has_rank(first.format.size());
     };
     return !node.is("Merge") || std::ranges::all_of(node.inputs(), fits) ? first : Placement();
   }

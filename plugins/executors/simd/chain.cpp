@@ -20,13 +20,28 @@ std::optional<Operation> clip_of(Node node) {
 
 std::optional<Operation> operation_of(Node node) {
   using enum Opcode;
-  static const std::unordered_map<std::string_view, Opcode> plain{
-      {"Add", add},   {"Sum", add},       {"Sub", subtract},    {"Mul", multiply},
-      {"Div", divide}, {"Min", min},      {"Max", max},         {"PRelu", prelu},
-      {"Neg", negate}, {"Abs", abs},      {"Sqrt", sqrt},       {"Reciprocal", reciprocal},
-      {"Exp", exp},   {"Erf", erf},       {"Tanh", tanh},       {"Sigmoid", sigmoid},
-      {"HardSwish", hard_swish}, {"Log", log}, {"Softplus", softplus}, {"Mish", mish}};
-  if (!node.fault().empty() || !is_f32(node.output()) || !is_f32(node.input(0))) return std::nullopt;
+  static const std::unordered_map<std::string_view, Opcode> plain{{"Add", add},
+                                                                  {"Sum", add},
+                                                                  {"Sub", subtract},
+                                                                  {"Mul", multiply},
+                                                                  {"Div", divide},
+                                                                  {"Min", min},
+                                                                  {"Max", max},
+                                                                  {"PRelu", prelu},
+                                                                  {"Neg", negate},
+                                                                  {"Abs", abs},
+                                                                  {"Sqrt", sqrt},
+                                                                  {"Reciprocal", reciprocal},
+                                                                  {"Exp", exp},
+                                                                  {"Erf", erf},
+                                                                  {"Tanh", tanh},
+                                                                  {"Sigmoid", sigmoid},
+                                                                  {"HardSwish", hard_swish},
+                                                                  {"Log", log},
+                                                                  {"Softplus", softplus},
+                                                                  {"Mish", mish}};
+  if (!node.fault().empty() || !is_f32(node.output()) || !is_f32(node.input(0)))
+    return std::nullopt;
   if (const auto found = plain.find(node.op()); found != plain.end()) {
     if (node.input_count() != (found->second <= prelu ? 2U : 1U)) return std::nullopt;
     return Operation{found->second};
@@ -87,7 +102,8 @@ void Chain::run(const Externals& externals, float* output, int64_t output_stride
           transpose(corner, step, width, height, spare, width);
         } else {
           for (int64_t r = 0; r < height; ++r)
-            for (int64_t c = 0; c < width; ++c) spare[r * width + c] = corner[r * stride + c * step];
+            for (int64_t c = 0; c < width; ++c)
+              spare[r * width + c] = corner[r * stride + c * step];
         }
         return {spare, width, 1};
       };
@@ -97,7 +113,8 @@ void Chain::run(const Externals& externals, float* output, int64_t output_stride
         const Rows b = instruction.operation.code <= Opcode::prelu
                            ? fetch(instruction.b, storage[longest + 1].data())
                            : a;
-        float* to = is_last ? output + row * output_stride + column : storage[instruction.temporary].data();
+        float* to =
+            is_last ? output + row * output_stride + column : storage[instruction.temporary].data();
         const int64_t to_stride = is_last ? output_stride : width;
         const auto is_dense = [&](const Rows& x) { return x.stride == x.step * width; };
         if (to_stride == width && is_dense(a) && is_dense(b)) {

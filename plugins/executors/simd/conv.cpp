@@ -12,7 +12,8 @@ using Nodes = std::span<const Node>;
 std::vector<Nodes> layers_of(Nodes nodes) {
   std::vector<Nodes> layers;
   for (auto first = nodes.begin(); first != nodes.end(); first += std::ssize(layers.back()))
-    layers.emplace_back(first, std::find_if(first + 1, nodes.end(), [](Node node) { return node.is("Conv"); }));
+    layers.emplace_back(
+        first, std::find_if(first + 1, nodes.end(), [](Node node) { return node.is("Conv"); }));
   return layers;
 }
 
@@ -23,7 +24,8 @@ bool is_pointwise(Node node) {
     const Ints items = node.ints(name);
     return std::all_of(items.begin(), items.end(), [=](int64_t item) { return item == number; });
   };
-  return Filter(node).taps == 1 && node.integer("group") == 1 && all_are("strides", 1) && all_are("pads", 0);
+  return Filter(node).taps == 1 && node.integer("group") == 1 && all_are("strides", 1) &&
+         all_are("pads", 0);
 }
 
 bool stacks(const std::vector<Node>& group, Node previous, Node next) {
@@ -154,7 +156,8 @@ class Convolutions {
 
 }  // namespace
 
-const Family conv{has_constant_filter, [](const Group& group) { return Kernel{Convolutions(group)}; },
-                  choose_layouts, extends};
+const Family conv{has_constant_filter,
+                  [](const Group& group) { return Kernel{Convolutions(group)}; }, choose_layouts,
+                  extends};
 
 }  // namespace graft::simd

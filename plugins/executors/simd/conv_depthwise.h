@@ -12,17 +12,20 @@ class DepthwisePlan : public ConvPlan {
       : ConvPlan(geometry), weights_(weights), tap_stride_(tap_stride) {}
 
   void run(const ConvRun& run) const override {
-    for_each_window_row(run.call, geometry_, run.input, run.output, [&](const WindowRows& rows, int64_t offset) {
-      run_row(run.call, run.epilogue, rows, offset);
-    });
+    for_each_window_row(run.call, geometry_, run.input, run.output,
+                        [&](const WindowRows& rows, int64_t offset) {
+                          run_row(run.call, run.epilogue, rows, offset);
+                        });
   }
 
   // The row is at `offset` in the whole output.
-  void run_row(const Call& call, const Epilogue& epilogue, const WindowRows& rows, int64_t offset) const {
+  void run_row(const Call& call, const Epilogue& epilogue, const WindowRows& rows,
+               int64_t offset) const {
     const WindowRow& window = rows.window;
     depthwise_row(window, weights_ + rows.taps.first * window.kernel * tap_stride_,
                   epilogue.finish(call).at(offset, 0));
-    epilogue.run_chain(call, window.output, window.channels, offset, 0, window.output_width, window.channels);
+    epilogue.run_chain(call, window.output, window.channels, offset, 0, window.output_width,
+                       window.channels);
   }
 
  private:
@@ -42,7 +45,8 @@ class DepthwiseConv : public ConvMethod {
         weights_(pool.allocate(filter.taps * tap_stride_)) {
     for (int64_t tap = 0; tap < filter.taps; ++tap)
       for (int64_t c = 0; c < filter.major; ++c)
-        weights_.get()[tap * tap_stride_ + c] = filter.data[tap * filter.tap_stride + c * filter.major_stride];
+        weights_.get()[tap * tap_stride_ + c] =
+            filter.data[tap * filter.tap_stride + c * filter.major_stride];
   }
 
   std::unique_ptr<ConvPlan> plan(const Geometry& geometry, size_t /*threads*/) const override {

@@ -23,9 +23,9 @@ std::unique_ptr<ConvPlan> DirectConv::plan(const Geometry& geometry, size_t /*th
 DirectPlan::Reach::Reach(const WindowAxis& axis)
     : first_tap(Taps(axis, axis.output - 1).first), end_tap(Taps(axis, 0).end) {
   if (first_tap >= end_tap) {  // Every window lies in the padding.
- first_tap = 0;
- end_tap = 1;
- }
+    first_tap = 0;
+    end_tap = 1;
+  }
   origin = first_tap * axis.dilation - axis.pad_begin;
   length = (axis.output - 1) * axis.stride + (end_tap - first_tap - 1) * axis.dilation + 1;
 }
@@ -108,7 +108,8 @@ void DirectPlan::run(const ConvRun& run) const {
   const float* padded = pad(run);
   const int64_t pixels = geometry_.output.batch * geometry_.output.pixels();
   if (groups_.size() == 1) return product_for(run, padded, 0, pixels).run_shared(run.call);
-  // Neighbouring groups share cache lines, so each thread does all of them for a few rows at a time.
+  // Neighbouring groups share cache lines, so each thread does all of them for a few rows at a
+  // time.
   constexpr int64_t block = 96;
   share(run.call, pixels, pixels * weight_count(), [&](int64_t row, int64_t end, size_t) {
     for (; row < end; row += block)

@@ -12,7 +12,10 @@ int64_t reach_of(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilat
 
 ConvStream::ConvStream(Stage<DirectPlan> before, Stage<DepthwisePlan> depthwise,
                        Stage<DirectPlan> after, size_t threads)
-    : before_(before), after_(after), depthwise_(depthwise), threads_(static_cast<int64_t>(threads)) {
+    : before_(before),
+      after_(after),
+      depthwise_(depthwise),
+      threads_(static_cast<int64_t>(threads)) {
   const auto& [from, to, y, x] = depthwise.plan->geometry();
   band_rows_ = divide_up(band_pixels, to.width);
   ring_rows_ = (band_rows_ - 1) * y.stride + reach_of(y);
@@ -21,7 +24,8 @@ ConvStream::ConvStream(Stage<DirectPlan> before, Stage<DepthwisePlan> depthwise,
   band_floats_ = after.plan ? round_up(band_rows_ * to.row_size(), line_floats) : 0;
 }
 
-// Small images stay in cache anyway, large weights would not, and threads repeat the rows between them.
+// Small images stay in cache anyway, large weights would not, and threads repeat the rows between
+// them.
 bool ConvStream::pays() const {
   const auto& [from, to, y, x] = depthwise_.plan->geometry();
   const int64_t weights = (before_.plan ? before_.plan->weight_count() : 0) +
@@ -75,12 +79,13 @@ void ConvStream::run_rows(const Call& call, const float* input, int64_t row, int
     for (int64_t i = 0; i < count; ++i) {
       const int64_t offset = (row + i) * to.row_size();
       float* place = after_.plan ? band + i * to.row_size() : output + offset;
-      depthwise_.plan->run_row(call, *depthwise_.epilogue, WindowRows(geometry, y + i, input_row, place), offset);
+      depthwise_.plan->run_row(call, *depthwise_.epilogue,
+                               WindowRows(geometry, y + i, input_row, place), offset);
     }
     if (!after_.plan) continue;
     float* place = output + row * after_.plan->geometry().output.row_size();
-    Product product = after_.plan->product_for({call, *after_.epilogue, nullptr, place, nullptr}, band,
-                                               row * to.width, count * to.width);
+    Product product = after_.plan->product_for({call, *after_.epilogue, nullptr, place, nullptr},
+                                               band, row * to.width, count * to.width);
     product.left = {band, to.channels};
     product.run(call);
   }

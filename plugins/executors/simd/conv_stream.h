@@ -22,7 +22,9 @@ class ConvStream {
              size_t threads);
 
   bool pays() const;
-  int64_t scratch_floats() const { return padded_floats_ + threads_ * (ring_floats_ + band_floats_); }
+  int64_t scratch_floats() const {
+    return padded_floats_ + threads_ * (ring_floats_ + band_floats_);
+  }
   void run(const Call& call, const float* input) const;
 
  private:

@@ -1,5 +1,5 @@
-// ConvTranspose, an output row at a time: each input row that reaches it is multiplied by one row of
-// taps, and the products are added where they land.
+// ConvTranspose, an output row at a time: each input row that reaches it is multiplied by one row
+// of taps, and the products are added where they land.
 #include "filter.h"
 #include "matrix.h"
 
@@ -13,7 +13,8 @@ class TransposedConv {
         window_(group.first()),
         kernel_(filter.kernel),
         nhwc_(is_nhwc(group.first())),
-        epilogue_(group, group.nodes(), channel_axis_of(group.first()), bias_of_filter(group.first())),
+        epilogue_(group, group.nodes(), channel_axis_of(group.first()),
+                  bias_of_filter(group.first())),
         passes_(filter.major) {
     const int64_t width = kernel_.back();
     const int64_t columns = width * filter.minor;
@@ -25,9 +26,11 @@ class TransposedConv {
     std::vector<float> taps(filter.major * columns);
     for (int64_t y = 0; y < filter.taps / width; ++y) {
       for (int64_t i = 0; i < std::ssize(taps); ++i)
-        taps[i] = filter.data[i / columns * filter.major_stride + i % filter.minor * filter.minor_stride +
-                              (y * width + i % columns / filter.minor) * filter.tap_stride];
-      rows_.emplace_back(filter.major, columns, memory_.get() + y * size).pack(taps.data(), columns, 1);
+        taps[i] =
+            filter.data[i / columns * filter.major_stride + i % filter.minor * filter.minor_stride +
+                        (y * width + i % columns / filter.minor) * filter.tap_stride];
+      rows_.emplace_back(filter.major, columns, memory_.get() + y * size)
+          .pack(taps.data(), columns, 1);
     }
   }
 
@@ -42,7 +45,8 @@ class TransposedConv {
       const Image& output = geometry.output;
       share(call, output.batch * output.height, output.batch * output.size() * passes_.depth(),
             [&](int64_t row, int64_t end, size_t worker) {
-              for (; row < end; ++row) run_row(call, geometry, row, call.scratch<float>() + worker * products);
+              for (; row < end; ++row)
+                run_row(call, geometry, row, call.scratch<float>() + worker * products);
             });
     });
   }
@@ -64,7 +68,8 @@ class TransposedConv {
     for (int64_t tap = 0; tap < y.kernel && from.width > 0; ++tap) {
       const int64_t place = row % to.height + y.pad_begin - tap * y.dilation;
       if (place < 0 || place % y.stride != 0 || place / y.stride >= y.input) continue;
-      const float* line = input_.data(call) + row / to.height * from.size() + place / y.stride * from.row_size();
+      const float* line =
+          input_.data(call) + row / to.height * from.size() + place / y.stride * from.row_size();
       Product{.left = {line, from.channels},
               .rows = from.width,
               .passes = passes_,
@@ -91,8 +96,8 @@ class TransposedConv {
       if (first >= end) continue;
       float* sums = output + (first * x.stride + shift) * channels;
       apply_operation({Opcode::add}, {sums, x.stride * channels, 1},
-                      {products + (first * x.kernel + tap) * channels, x.kernel * channels, 1}, sums,
-                      x.stride * channels, end - first, channels);
+                      {products + (first * x.kernel + tap) * channels, x.kernel * channels, 1},
+                      sums, x.stride * channels, end - first, channels);
     }
   }
 
@@ -103,7 +108,7 @@ class TransposedConv {
   Epilogue epilogue_;
   Passes passes_;
   Floats memory_;
-  Floats row_bias_;  // Once for each tap of a row.
+  Floats row_bias_;                 // Once for each tap of a row.
   std::vector<PackedMatrix> rows_;  // For each row of taps, [input] x [tap][output].
 };
 

@@ -13,7 +13,8 @@ int64_t WinogradConv::best_tile(Node node, const Filter& filter) {
   const size_t y = is_nhwc(node) ? 1 : 2;
   const auto has_tiles = [&](int64_t tile, int64_t wanted) {
     const Dim tiles = ceil_div(output.shape()[y], tile) * ceil_div(output.shape()[y + 1], tile);
-    return !tiles.is_static() || tiles.value() * (output.dim(0).is_static() ? output.dim(0).value() : 1) >= wanted;
+    return !tiles.is_static() ||
+           tiles.value() * (output.dim(0).is_static() ? output.dim(0).value() : 1) >= wanted;
   };
   // With few tiles, reading the larger weights takes longer than the multiplications saved.
   if (has_tiles(4, 9)) return 4;
@@ -39,7 +40,8 @@ WinogradConv::WinogradConv(const Filter& filter, int64_t tile, WeightPool& pool)
       transpose(source, filter.major_stride, width, inputs * 9, taps.data(), width);
     }
     for (int64_t input = 0; input < inputs; ++input)
-      winograd_weights(tile, is_oihw ? &taps[input * 9 * width] : source + input * filter.minor_stride,
+      winograd_weights(tile,
+                       is_oihw ? &taps[input * 9 * width] : source + input * filter.minor_stride,
                        is_oihw ? width : filter.tap_stride, width,
                        memory_.get() + panel.column * inputs + input * panel.width, size);
   }
@@ -63,8 +65,9 @@ const DirectConv& WinogradConv::direct() const {
         float& weight = weights.emplace_back();
         for (const Term y : inverse[tap / 3])
           for (const Term x : inverse[tap % 3])
-            weight += y.factor * x.factor *
-                      matrices_[y.point * (tile_ + 2) + x.point].at(i / filter_.major, i % filter_.major);
+            weight +=
+                y.factor * x.factor *
+                matrices_[y.point * (tile_ + 2) + x.point].at(i / filter_.major, i % filter_.major);
       }
     }
     Filter filter = filter_;

@@ -1,4 +1,5 @@
-// 3 x 3 convolution by Winograd's method: a quarter of the multiplications, for four times the weights.
+// 3 x 3 convolution by Winograd's method: a quarter of the multiplications, for four times the
+// weights.
 #pragma once
 
 #include <mutex>

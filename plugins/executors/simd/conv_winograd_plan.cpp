@@ -1,4 +1,5 @@
-// Winograd's method over blocks of tiles: transform the inputs, multiply at each point, transform back.
+// Winograd's method over blocks of tiles: transform the inputs, multiply at each point, transform
+// back.
 #include <atomic>
 
 #include "conv_winograd.h"
@@ -16,7 +17,8 @@ class WinogradPlan : public ConvPlan {
         tile_columns_(divide_up(geometry.output.width, conv.tile())),
         tiles_(geometry.output.batch * tile_rows_ * tile_columns_),
         workers_(tiles_ >= 16 * threads ? threads : 1),
-        block_tiles_(divide_up(tiles_, round_up(divide_up(tiles_, most_block_tiles()), workers_))) {}
+        block_tiles_(divide_up(tiles_, round_up(divide_up(tiles_, most_block_tiles()), workers_))) {
+  }
 
   int64_t scratch_floats() const override { return workers_ * block_floats(); }
 
@@ -28,7 +30,8 @@ class WinogradPlan : public ConvPlan {
       float* outputs = inputs + conv_.points() * point_stride(geometry_.input);
       const int64_t end = tiles_ * end_worker / workers_;
       for (int64_t first = tiles_ * worker / workers_; first < end; first += block_tiles_) {
-        const Block block{run, is_finite, first, std::min(block_tiles_, end - first), inputs, outputs};
+        const Block block{run,    is_finite, first, std::min(block_tiles_, end - first),
+                          inputs, outputs};
         const auto step = [&](auto member, int64_t count) {
           share(run.call, count, workers_ == 1 ? cost : 0,
                 [&](int64_t from, int64_t to, size_t) { (this->*member)(block, from, to); });
@@ -64,7 +67,8 @@ class WinogradPlan : public ConvPlan {
   // each block reads them from further away, which takes more tiles to pay for.
   int64_t most_block_tiles() const {
     constexpr int64_t cache_floats = 192 << 10;
-    const int64_t per_tile = conv_.points() * (geometry_.input.channels + geometry_.output.channels);
+    const int64_t per_tile =
+        conv_.points() * (geometry_.input.channels + geometry_.output.channels);
     if (weight_count() >= cache_floats) return std::max<int64_t>(cache_floats / per_tile, 32);
     return std::clamp<int64_t>((cache_floats - weight_count()) / per_tile / 8 * 8, 16, 48);
   }
@@ -97,7 +101,8 @@ class WinogradPlan : public ConvPlan {
 
   void multiply(const Block& block, int64_t begin, int64_t end) const {
     for (int64_t point = begin; point < end; ++point) {
-      Product{.left = {block.inputs + point * point_stride(geometry_.input), tile_stride(geometry_.input)},
+      Product{.left = {block.inputs + point * point_stride(geometry_.input),
+                       tile_stride(geometry_.input)},
               .rows = block.count,
               .passes = passes_,
               .right = conv_.matrix(point),

@@ -75,7 +75,8 @@ class Elementwise {
       const bool is_one_row = columns == count;
       share(call, is_one_row ? columns : count / columns, count * element_cost,
             [&](int64_t begin, int64_t end, size_t) {
-              is_one_row ? run(call, axes, 0, 1, begin, end) : run(call, axes, begin, end, 0, columns);
+              is_one_row ? run(call, axes, 0, 1, begin, end)
+                         : run(call, axes, begin, end, 0, columns);
             });
     });
   }
@@ -123,7 +124,8 @@ bool extends(const std::vector<Node>& group, Node next) {
     return false;
   const Shape from = before.shape();
   const Shape to = after.shape();
-  return std::equal(from.begin(), from.end(), to.begin(), [](Dim a, Dim b) { return !a.is(1) || b.is(1); });
+  return std::equal(from.begin(), from.end(), to.begin(),
+                    [](Dim a, Dim b) { return !a.is(1) || b.is(1); });
 }
 
 }  // namespace

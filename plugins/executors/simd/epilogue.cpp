@@ -20,7 +20,7 @@ Epilogue::Extent Epilogue::extent_of(Value value, const Type& output, int64_t ch
     return Extent::channel;
   // A constant is never converted, so it lies like the output only when that is plain.
   return same_shape(type, output) && (!type.constant() || channel_axis == -1) ? Extent::whole
-                                                                             : Extent::other;
+                                                                              : Extent::other;
 }
 
 bool Epilogue::accepts(Node anchor, size_t length, Node next, int64_t channel_axis) {
@@ -70,7 +70,8 @@ Epilogue::Epilogue(const Group& group, std::span<const Node> nodes, int64_t chan
     const Operation operation = *operation_of(node);
     if (operation.code == Opcode::hard_swish) finish_.activation = Finish::Activation::hard_swish;
     if (operation.code == Opcode::clamp)
-      finish_ = {.activation = Finish::Activation::clamp, .low = operation.alpha, .high = operation.beta};
+      finish_ = {
+          .activation = Finish::Activation::clamp, .low = operation.alpha, .high = operation.beta};
     return finish_.activation != Finish::Activation::none;
   };
   const auto scalar_into = [&](Opcode code, float& field) {

@@ -31,8 +31,9 @@ struct Filter {
 };
 
 inline bool has_constant_filter(Node node) {
-  return is_f32(node.input(0)) && !node.input(0).type().constant() && is_f32_constant(node.input(1)) &&
-         (!node.input(2) || is_f32_constant(node.input(2))) && is_image(node.output());
+  return is_f32(node.input(0)) && !node.input(0).type().constant() &&
+         is_f32_constant(node.input(1)) && (!node.input(2) || is_f32_constant(node.input(2))) &&
+         is_image(node.output());
 }
 
 inline std::vector<float> bias_of_filter(Node node) {

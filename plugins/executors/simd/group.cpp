@@ -8,7 +8,8 @@ Group::Group(Node node, WeightPool& pool)
       pool_(pool) {}
 
 std::vector<size_t> Group::inputs_of(Value value) const {
-  if (outer_.is("Fused")) return value.is_argument() ? std::vector{value.index()} : std::vector<size_t>();
+  if (outer_.is("Fused"))
+    return value.is_argument() ? std::vector{value.index()} : std::vector<size_t>();
   std::vector<size_t> inputs;
   for (size_t i = 0; i < outer_.input_count(); ++i)
     if (outer_.input(i) == value) inputs.push_back(i);

@@ -59,8 +59,8 @@ struct Family {
   bool (*extends)(const std::vector<Node>& group, Node next) = nullptr;
 };
 
-extern const Family attention, conv, conv_transpose, elementwise, layout_conversion,
-    matmul, normalization, pool, recurrent, reduction, resize, softmax, pieces, transposition;
+extern const Family attention, conv, conv_transpose, elementwise, layout_conversion, matmul,
+    normalization, pool, recurrent, reduction, resize, softmax, pieces, transposition;
 
 inline bool is_f32(Value value) { return value && value.dtype() == DType::f32; }
 inline bool is_f32_constant(Value value) {

@@ -17,7 +17,8 @@ inline bool is_channels_last(const Placement& placement) {
 }
 
 inline bool is_image(Value value) {
-  return is_f32(value) && !value.constant() && (value.type().has_rank(3) || value.type().has_rank(4));
+  return is_f32(value) && !value.constant() &&
+         (value.type().has_rank(3) || value.type().has_rank(4));
 }
 
 inline Placement image_placement(bool nhwc, size_t rank) {
@@ -60,7 +61,10 @@ struct Image {
 // A window on images of known size.
 struct Geometry {
   Geometry(const Image& input, const Image& output, const WindowAxes& axes)
-      : input(input), output(output), y(axes.size() == 2 ? axes[0] : WindowAxis()), x(axes.back()) {}
+      : input(input),
+        output(output),
+        y(axes.size() == 2 ? axes[0] : WindowAxis()),
+        x(axes.back()) {}
 
   Image input, output;
   WindowAxis y, x;

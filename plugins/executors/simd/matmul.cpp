@@ -110,11 +110,13 @@ class MatMul {
 // With a vector on the right, the output's last axis is not the product's columns.
 bool extends(const std::vector<Node>& group, Node next) {
   const Type right = group[0].input(1).type();
-  return right.has_rank() && right.rank() >= 2 && Epilogue::accepts(group[0], group.size(), next, -1);
+  return right.has_rank() && right.rank() >= 2 &&
+         Epilogue::accepts(group[0], group.size(), next, -1);
 }
 
 }  // namespace
 
-const Family matmul{claims, [](const Group& group) { return Kernel{MatMul(group)}; }, nullptr, extends};
+const Family matmul{claims, [](const Group& group) { return Kernel{MatMul(group)}; }, nullptr,
+                    extends};
 
 }  // namespace graft::simd

@@ -58,7 +58,8 @@ Passes::Passes(const std::vector<Stretch>& stretches) {
   for (const Stretch& whole : stretches) {
     if (whole.length == 0) continue;
     depth_ += whole.length;
-    const int64_t part = round_up(divide_up(whole.length, divide_up(whole.length, longest_pass)), 4);
+    const int64_t part =
+        round_up(divide_up(whole.length, divide_up(whole.length, longest_pass)), 4);
     for (int64_t at = 0; at < whole.length; at += part) {
       const int64_t length = std::min(part, whole.length - at);
       if (filled + length > longest_pass) {
@@ -113,9 +114,10 @@ void Product::run_part(const Call& call, int64_t row, int64_t end,
       if (first + group < panels.size()) after = panels[first + group].data;
       for (const auto& pass : passes.all()) {
         const bool is_last = &pass == &passes.all().back();
-        multiply_block({pointers.data(), count, pass, some, corner, output_stride, right.columns(),
-                        accumulates || &pass != &passes.all().front(), is_last ? &moved : nullptr,
-                        is_last ? after : some[0].data + (&pass + 1)->front().depth * some[0].width});
+        multiply_block(
+            {pointers.data(), count, pass, some, corner, output_stride, right.columns(),
+             accumulates || &pass != &passes.all().front(), is_last ? &moved : nullptr,
+             is_last ? after : some[0].data + (&pass + 1)->front().depth * some[0].width});
       }
       if (!has_chain) continue;
       const int64_t from = some.front().column;
@@ -128,7 +130,8 @@ void Product::run_part(const Call& call, int64_t row, int64_t end,
 
 void Product::run_shared(const Call& call) const {
   const auto panels = right.panels();
-  const int64_t cost = std::max<int64_t>(rows, 4) * (passes.depth() + element_cost) * right.columns();
+  const int64_t cost =
+      std::max<int64_t>(rows, 4) * (passes.depth() + element_cost) * right.columns();
   const auto threads = static_cast<int64_t>(call.threads());
   // Each thread reads all of one operand, so it is the larger that is split, if it splits evenly.
   const int64_t count = std::ssize(panels);
@@ -138,7 +141,8 @@ void Product::run_shared(const Call& call) const {
       run_part(call, 0, rows, panels.subspan(begin, end - begin));
     });
   } else {
-    share(call, rows, cost, [&](int64_t begin, int64_t end, size_t) { run_part(call, begin, end, panels); });
+    share(call, rows, cost,
+          [&](int64_t begin, int64_t end, size_t) { run_part(call, begin, end, panels); });
   }
 }
 

@@ -1,4 +1,5 @@
-// Matrix products on a packed right operand: the packing, the blocking and the sharing among threads.
+// Matrix products on a packed right operand: the packing, the blocking and the sharing among
+// threads.
 #pragma once
 
 #include "epilogue.h"
@@ -8,12 +9,15 @@ namespace graft::simd {
 // A depth x columns matrix, cut into panels of nearly equal width. It does not own its memory.
 class PackedMatrix {
  public:
-  static int64_t size(int64_t depth, int64_t columns) { return depth * round_up(columns, line_floats); }
+  static int64_t size(int64_t depth, int64_t columns) {
+    return depth * round_up(columns, line_floats);
+  }
 
   PackedMatrix() = default;
   PackedMatrix(int64_t depth, int64_t columns, float* memory);
 
-  // Fills `count` rows from `first` on. Element (k, n) is source[k * row_stride + n * column_stride].
+  // Fills `count` rows from `first` on. Element (k, n) is source[k * row_stride + n *
+  // column_stride].
   void pack(const float* source, int64_t row_stride, int64_t column_stride, int64_t first,
             int64_t count) const;
   void pack(const float* source, int64_t row_stride, int64_t column_stride) const {

@@ -37,21 +37,24 @@ void place_softmax(const Group& group, NodeLayouts& layouts) {
 Kernel compile_softmax(const Group& group) {
   return {[axis = group.first().integer("axis")](const Preparation& preparation) {
     const int64_t columns = preparation.output().dim(axis);
-    run_on_rows(preparation, columns, [=](const Call&, const float* x, float* y, int64_t, int64_t rows) {
-      softmax_rows(x, y, rows, columns);
-    });
+    run_on_rows(preparation, columns,
+                [=](const Call&, const float* x, float* y, int64_t, int64_t rows) {
+                  softmax_rows(x, y, rows, columns);
+                });
   }};
 }
 
 bool claims_normalization(Node node) {
   const Type x = node.input(0).type();
-  if (!is_f32(node.input(0)) || x.constant() || node.output_count() != 1 || !x.has_rank()) return false;
+  if (!is_f32(node.input(0)) || x.constant() || node.output_count() != 1 || !x.has_rank())
+    return false;
   if (node.is("InstanceNormalization")) return is_f32(node.input(1)) && is_f32(node.input(2));
   const Dim columns = product(x.shape().slice(normalize_axis(node.integer("axis"), x.rank())));
   const auto is_one_row = [&](Value value) {
     const Type type = value.type();
     const size_t row_rank = x.rank() - normalize_axis(node.integer("axis"), x.rank());
-    return is_f32(value) && type.has_rank() && type.rank() <= row_rank && same(type.count(), columns);
+    return is_f32(value) && type.has_rank() && type.rank() <= row_rank &&
+           same(type.count(), columns);
   };
   return is_one_row(node.input(1)) && (!node.input(2) || is_one_row(node.input(2)));
 }
@@ -59,29 +62,32 @@ bool claims_normalization(Node node) {
 Kernel compile_normalization(const Group& group) {
   const Node node = group.first();
   const bool by_channel = node.is("InstanceNormalization");
-  return {[by_channel, axis = by_channel ? 2 : normalize_axis(node.integer("axis"), node.input(0).type().rank()),
-           how = Normalization{!node.is("RMSNormalization"), node.real("epsilon")},
-           scale = group.operand(node.input(1)),
-           bias = node.input(2) ? std::optional(group.operand(node.input(2))) : std::nullopt](
-              const Preparation& preparation) {
-    const int64_t columns = product(preparation.output().shape().slice(axis));
-    const int64_t channels = by_channel ? preparation.output().dim(1) : 0;
-    run_on_rows(preparation, columns,
-                [&, columns, channels](const Call& call, const float* x, float* y, int64_t first, int64_t rows) {
-      static constexpr float zero = 0;
-      Normalization given = how;
-      if (!by_channel) {
-        given.scale = {scale.data(call), 0, 1};
-        given.bias = bias ? Rows{bias->data(call), 0, 1} : Rows{&zero, 0, 0};
-        return normalize_rows(x, y, rows, columns, given);
-      }
-      for (int64_t row = 0; row < rows; ++row) {
-        given.scale = {scale.data(call) + (first + row) % channels, 0, 0};
-        given.bias = {bias->data(call) + (first + row) % channels, 0, 0};
-        normalize_rows(x + row * columns, y + row * columns, 1, columns, given);
-      }
-    });
-  }};
+  return {
+      [by_channel,
+       axis = by_channel ? 2 : normalize_axis(node.integer("axis"), node.input(0).type().rank()),
+       how = Normalization{!node.is("RMSNormalization"), node.real("epsilon")},
+       scale = group.operand(node.input(1)),
+       bias = node.input(2) ? std::optional(group.operand(node.input(2)))
+                            : std::nullopt](const Preparation& preparation) {
+        const int64_t columns = product(preparation.output().shape().slice(axis));
+        const int64_t channels = by_channel ? preparation.output().dim(1) : 0;
+        run_on_rows(preparation, columns,
+                    [&, columns, channels](const Call& call, const float* x, float* y,
+                                           int64_t first, int64_t rows) {
+                      static constexpr float zero = 0;
+                      Normalization given = how;
+                      if (!by_channel) {
+                        given.scale = {scale.data(call), 0, 1};
+                        given.bias = bias ? Rows{bias->data(call), 0, 1} : Rows{&zero, 0, 0};
+                        return normalize_rows(x, y, rows, columns, given);
+                      }
+                      for (int64_t row = 0; row < rows; ++row) {
+                        given.scale = {scale.data(call) + (first + row) % channels, 0, 0};
+                        given.bias = {bias->data(call) + (first + row) % channels, 0, 0};
+                        normalize_rows(x + row * columns, y + row * columns, 1, columns, given);
+                      }
+                    });
+      }};
 }
 
 }  // namespace

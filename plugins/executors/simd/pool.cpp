@@ -23,8 +23,8 @@ std::vector<float> tap_counts(WindowAxis axis, bool counts_padding) {
 Kernel compile_pool(const Group& group) {
   const Node node = group.first();
   return {[window = Window(node), nhwc = is_nhwc(node), is_max = node.is("MaxPool"),
-           counts_padding = AttributeSource(node).is_set("count_include_pad")](
-              const Preparation& preparation) {
+           counts_padding =
+               AttributeSource(node).is_set("count_include_pad")](const Preparation& preparation) {
     const Image from(preparation.input(0).shape(), nhwc);
     const Image to(preparation.output().shape(), nhwc);
     const Geometry geometry(from, to, window.resolve(from.spatial, window.kernel_shape()));
@@ -35,11 +35,12 @@ Kernel compile_pool(const Group& group) {
         for (const float count : columns) scales.push_back(1 / (rows * count));
     }
     preparation.run([geometry, scales = std::move(scales)](const Call& call) {
-      for_each_window_row(call, geometry, call.input(0).data<float>(), call.output().data<float>(),
-                          [&](const WindowRows& rows, int64_t offset) {
-                            if (scales.empty()) return max_pool_row(rows.window);
-                            sum_pool_row(rows.window, &scales[offset / geometry.output.channels % scales.size()]);
-                          });
+      for_each_window_row(
+          call, geometry, call.input(0).data<float>(), call.output().data<float>(),
+          [&](const WindowRows& rows, int64_t offset) {
+            if (scales.empty()) return max_pool_row(rows.window);
+            sum_pool_row(rows.window, &scales[offset / geometry.output.channels % scales.size()]);
+          });
     });
   }};
 }

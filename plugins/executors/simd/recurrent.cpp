@@ -67,7 +67,8 @@ class Recurrent {
       matrix.pack(weights.data<float>() + (index * width() + first_gate * size_) * depth, 1, depth);
       return matrix;
     };
-    Direction direction{pack(Recurrence::w, 0, layer_.gates), pack(Recurrence::r, 0, is_gru() ? 2 : 4),
+    Direction direction{pack(Recurrence::w, 0, layer_.gates),
+                        pack(Recurrence::r, 0, is_gru() ? 2 : 4),
                         is_gru() ? pack(Recurrence::r, 2, 1) : PackedMatrix(),
                         group.pool().allocate(width() + size_ + line_floats)};
     if (const Tensor both = group.first().input(Recurrence::bias).constant()) {
@@ -80,8 +81,10 @@ class Recurrent {
     return direction;
   }
 
-  void add_product(const Step& step, const float* state, const PackedMatrix& weights, float* sums) const {
-    Product{{state, size_}, step.batch, state_passes_, weights, sums, width(), {}, true}.run_shared(step.call);
+  void add_product(const Step& step, const float* state, const PackedMatrix& weights,
+                   float* sums) const {
+    Product{{state, size_}, step.batch, state_passes_, weights, sums, width(), {}, true}.run_shared(
+        step.call);
   }
 
   void lstm_step(const Step& step) const {
@@ -102,8 +105,13 @@ class Recurrent {
     apply(Opcode::sigmoid, update, update, update);
     apply(Opcode::sigmoid, reset, reset, reset);
     if (layer_.linear_before_reset) {
-      Product{{step.hidden, size_}, step.batch, state_passes_, step.direction.last_gate_weights,
-              step.cell, size_, {.bias = step.direction.bias.get() + width()}}
+      Product{{step.hidden, size_},
+              step.batch,
+              state_passes_,
+              step.direction.last_gate_weights,
+              step.cell,
+              size_,
+              {.bias = step.direction.bias.get() + width()}}
           .run_shared(step.call);
       apply(Opcode::multiply, spare, reset, spare);
       apply(Opcode::add, candidate, spare, candidate);
@@ -131,8 +139,13 @@ class Recurrent {
         std::fill_n(states[i], state_size, 0.0F);
       }
     }
-    Product{{input_.data(call), input_passes_.depth()}, steps * batch, input_passes_,
-            direction.input_weights, sums, width(), {.bias = direction.bias.get()}}
+    Product{{input_.data(call), input_passes_.depth()},
+            steps * batch,
+            input_passes_,
+            direction.input_weights,
+            sums,
+            width(),
+            {.bias = direction.bias.get()}}
         .run_shared(call);
     for (int64_t count = 0; count < steps; ++count) {
       const int64_t time = layer_.runs_backwards(index) ? steps - 1 - count : count;

@@ -14,7 +14,8 @@ std::optional<std::pair<size_t, size_t>> reduced_axes(Node node) {
   const Tensor given = node.input(1).constant();
   if (!given || given.count() == 0) return std::nullopt;
   std::vector<size_t> axes;
-  for (const int64_t axis : given.to_vector<int64_t>()) axes.push_back(normalize_axis(axis, type.rank()));
+  for (const int64_t axis : given.to_vector<int64_t>())
+    axes.push_back(normalize_axis(axis, type.rank()));
   std::sort(axes.begin(), axes.end());
   const auto leaves_gap = [](size_t a, size_t b) { return b != a + 1; };
   if (std::adjacent_find(axes.begin(), axes.end(), leaves_gap) != axes.end()) return std::nullopt;
@@ -25,7 +26,8 @@ std::optional<std::pair<size_t, size_t>> reduced_axes(Node node) {
 void choose_layouts(const Group& group, NodeLayouts& layouts) {
   const Node node = group.first();
   const Placement placement = node.input(0).placement();
-  if (!is_channels_last(placement) || reduced_axes(node) != std::pair{size_t{2}, node.input(0).type().rank()})
+  if (!is_channels_last(placement) ||
+      reduced_axes(node) != std::pair{size_t{2}, node.input(0).type().rank()})
     return;
   layouts.inputs[0] = placement;
   if (node.output().format() == placement.format) layouts.outputs[0] = placement;
@@ -61,6 +63,7 @@ Kernel compile(const Group& group) {
 
 }  // namespace
 
-const Family reduction{[](Node node) { return reduced_axes(node).has_value(); }, compile, choose_layouts};
+const Family reduction{[](Node node) { return reduced_axes(node).has_value(); }, compile,
+                       choose_layouts};
 
 }  // namespace graft::simd

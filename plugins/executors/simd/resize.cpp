@@ -22,15 +22,14 @@ bool keeps_channels(Node node, int64_t channel_axis) {
     if (shifts) return false;
     if (scales && scales.count() > 0) return scales.at<float>(place) == 1;
     return node.input(Resize::sizes_input) &&
- same(node.input(0).type().dim(axis), node.output().type().dim(axis));
+           same(node.input(0).type().dim(axis), node.output().type().dim(axis));
   };
   return keeps(0) && keeps(channel_axis);
 }
 
 bool claims(Node node) {
   return is_image(node.input(0)) && node.input(0).type().has_rank(4) && !node.flag("antialias") &&
-         !Resize(node).crops() &&
-         (keeps_channels(node, 1) || keeps_channels(node, 3));
+         !Resize(node).crops() && (keeps_channels(node, 1) || keeps_channels(node, 3));
 }
 
 void choose_layouts(const Group& group, NodeLayouts& layouts) {
@@ -56,31 +55,35 @@ void resize_row(const ResizeAxis& y, const ResizeAxis& x, int64_t row, int64_t c
 }
 
 Kernel compile(const Group& group) {
-  return {[resize = Resize(group.first()), nhwc = !keeps_channels(group.first(), 1)](
-              const Preparation& preparation) {
+  return {[resize = Resize(group.first()),
+           nhwc = !keeps_channels(group.first(), 1)](const Preparation& preparation) {
     const Image from(preparation.input(0).shape(), nhwc);
-    auto axes = resize.resolve(preparation.input(0).shape(), {}, preparation.input(Resize::scales_input),
-                               preparation.input(Resize::sizes_input));
+    auto axes =
+        resize.resolve(preparation.input(0).shape(), {}, preparation.input(Resize::scales_input),
+                       preparation.input(Resize::sizes_input));
     const size_t first = nhwc ? 1 : 2;
     require(axes[first].taps <= most_taps && axes[first + 1].taps <= most_taps, "too many taps");
-    preparation.run([from, y = std::move(axes[first]), x = std::move(axes[first + 1])](const Call& call) {
-      const int64_t row_size = x.output * from.channels;
-      const bool is_nearest = y.taps == 1 && x.taps == 1;
-      share(call, from.batch * y.output, call.output().count() * element_cost, [&](int64_t begin, int64_t end, size_t) {
-        for (int64_t row = begin; row < end; ++row) {
-          const int64_t line = row % y.output;
-          const float* image = call.input(0).data<float>() + row / y.output * from.size();
-          float* output = call.output().data<float>() + row * row_size;
-          if (!is_nearest) {
-            resize_row(y, x, line, from.channels, image, output);
-          } else if (row > begin && line > 0 && y.sources[line] == y.sources[line - 1]) {
-            std::copy_n(output - row_size, row_size, output);
-          } else {
-            gather_rows(image + y.sources[line] * from.row_size(), x.sources, from.channels, output);
-          }
-        }
-      });
-    });
+    preparation.run(
+        [from, y = std::move(axes[first]), x = std::move(axes[first + 1])](const Call& call) {
+          const int64_t row_size = x.output * from.channels;
+          const bool is_nearest = y.taps == 1 && x.taps == 1;
+          share(call, from.batch * y.output, call.output().count() * element_cost,
+                [&](int64_t begin, int64_t end, size_t) {
+                  for (int64_t row = begin; row < end; ++row) {
+                    const int64_t line = row % y.output;
+                    const float* image = call.input(0).data<float>() + row / y.output * from.size();
+                    float* output = call.output().data<float>() + row * row_size;
+                    if (!is_nearest) {
+                      resize_row(y, x, line, from.channels, image, output);
+                    } else if (row > begin && line > 0 && y.sources[line] == y.sources[line - 1]) {
+                      std::copy_n(output - row_size, row_size, output);
+                    } else {
+                      gather_rows(image + y.sources[line] * from.row_size(), x.sources,
+                                  from.channels, output);
+                    }
+                  }
+                });
+        });
   }};
 }
 

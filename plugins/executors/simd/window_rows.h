@@ -16,8 +16,16 @@ struct WindowRows {
     for (int64_t tap = taps.first; tap < taps.end; ++tap)
       rows[tap - taps.first] = row_at(taps.origin + tap * geometry.y.dilation);
     const WindowAxis& x = geometry.x;
-    window = {rows.data(), taps.end - taps.first, x.input,     x.output, geometry.input.channels,
-              x.kernel,    x.stride,              x.dilation, x.pad_begin, output};
+    window = {rows.data(),
+              taps.end - taps.first,
+              x.input,
+              x.output,
+              geometry.input.channels,
+              x.kernel,
+              x.stride,
+              x.dilation,
+              x.pad_begin,
+              output};
   }
   WindowRows(const WindowRows&) = delete;
   WindowRows& operator=(const WindowRows&) = delete;
@@ -29,8 +37,8 @@ struct WindowRows {
 
 // Calls `body(rows, offset in the output)` for each output row of each image, on all threads.
 template <class Body>
-void for_each_window_row(const Call& call, const Geometry& geometry, const float* input, float* output,
-                         const Body& body) {
+void for_each_window_row(const Call& call, const Geometry& geometry, const float* input,
+                         float* output, const Body& body) {
   const auto& [from, to, y, x] = geometry;
   const int64_t cost = to.batch * to.size() * (y.kernel * x.kernel + element_cost);
   share(call, to.batch * to.height, cost, [&](int64_t row, int64_t end, size_t) {
@@ -38,9 +46,7 @@ void for_each_window_row(const Call& call, const Geometry& geometry, const float
       const float* image = input + row / geometry.output.height * geometry.input.size();
       const auto row_at = [&](int64_t index) { return image + index * geometry.input.row_size(); };
       const int64_t offset = row * geometry.output.row_size();
-      body(WindowRows(geometry, row % geometry.output.height, row_at,
-                      output + offset),
-           offset);
+      body(WindowRows(geometry, row % geometry.output.height, row_at, output + offset), offset);
     }
   });
 }

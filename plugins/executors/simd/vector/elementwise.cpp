@@ -17,11 +17,14 @@ HWY_INLINE Vec logarithm(Vec x) {
   using Limits = std::numeric_limits<float>;
   const Vec unusual = hn::IfThenElse(x < splat(0), splat(Limits::quiet_NaN()),
                                      hn::IfThenElse(x == splat(0), splat(-Limits::infinity()), x));
-  return hn::IfThenElse(hn::And(x > splat(0), x < splat(Limits::infinity())), hn::Log(d, x), unusual);
+  return hn::IfThenElse(hn::And(x > splat(0), x < splat(Limits::infinity())), hn::Log(d, x),
+                        unusual);
 }
 
 // log(1 + e^x) = max(x, 0) + log(1 + e^-|x|), which cannot overflow.
-HWY_INLINE Vec soft_plus(Vec x) { return at_least(x, splat(0)) + hn::Log1p(d, exp(hn::Neg(hn::Abs(x)))); }
+HWY_INLINE Vec soft_plus(Vec x) {
+  return at_least(x, splat(0)) + hn::Log1p(d, exp(hn::Neg(hn::Abs(x))));
+}
 
 template <Opcode Code>
 HWY_INLINE Vec compute(Vec x, Vec y, float alpha, float beta) {
@@ -48,7 +51,9 @@ HWY_INLINE Vec compute(Vec x, Vec y, float alpha, float beta) {
     case log: return logarithm(x);
     case softplus: return soft_plus(x);
     case mish: return x * HWY_NAMESPACE::tanh(soft_plus(x));
-    case elu: return hn::IfThenElse(x < splat(0), splat(alpha) * hn::Expm1(d, HWY_NAMESPACE::clamp(x, -80, 0)), x);
+    case elu:
+      return hn::IfThenElse(x < splat(0),
+                            splat(alpha) * hn::Expm1(d, HWY_NAMESPACE::clamp(x, -80, 0)), x);
     case clamp: return HWY_NAMESPACE::clamp(x, alpha, beta);
     case leaky_relu: return hn::IfThenElse(x < splat(0), x * splat(alpha), x);
     case hard_sigmoid: return HWY_NAMESPACE::hard_sigmoid(x, alpha, beta);

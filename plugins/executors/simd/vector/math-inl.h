@@ -102,7 +102,8 @@ HWY_INLINE Vec exp(Vec x) {
   // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
   const Vec shifted = hn::MulAdd(bounded, splat(1.44269504F), splat(12582912.0F + 126));
   const Vec n = shifted - splat(12582912.0F + 126);
-  const Vec r = hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), bounded));
+  const Vec r =
+      hn::NegMulAdd(n, splat(-2.12194440e-4F), hn::NegMulAdd(n, splat(0.693359375F), bounded));
   // The factor 2 stands in the polynomial, so that 2^(n-1) stays finite.
   const Vec half_power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
   return polynomial(r, 2.0F, 2.0F, 1.0F, 2.0F / 6, 2.0F / 24, 2.0F / 120, 2.0F / 720) * half_power;
@@ -156,7 +157,8 @@ HWY_INLINE void activate(std::array<Vec, Count>& sums, const Finish& finish) {
     GRAFT_UNROLL for (Vec& sum : sums) sum = hard_swish(sum);
   }
   if (finish.is_scaled) {
-    GRAFT_UNROLL for (Vec& sum : sums) sum = hn::MulAdd(sum, splat(finish.scale), splat(finish.shift));
+    GRAFT_UNROLL for (Vec& sum : sums) sum =
+        hn::MulAdd(sum, splat(finish.scale), splat(finish.shift));
   }
 }
 
@@ -166,12 +168,12 @@ HWY_INLINE void finish_pixels(std::array<Vec, Count>& sums, const Finish& finish
                               int64_t offset, int64_t stride, int64_t pixels, int64_t count) {
   constexpr auto most = static_cast<int64_t>(Count);
   if (finish.residual) {
-    GRAFT_UNROLL for (int64_t i = 0; i < most; ++i)
-      if (i < pixels) sums[i] += load(finish.residual + offset + i * stride, count);
+    GRAFT_UNROLL for (int64_t i = 0; i < most; ++i) if (i < pixels) sums[i] +=
+        load(finish.residual + offset + i * stride, count);
   }
   activate(sums, finish);
-  GRAFT_UNROLL for (int64_t i = 0; i < most; ++i)
-    if (i < pixels) store(sums[i], output + offset + i * stride, count);
+  GRAFT_UNROLL for (int64_t i = 0; i < most; ++i) if (i < pixels)
+      store(sums[i], output + offset + i * stride, count);
 }
 
 HWY_INLINE Vec bias_of(const Finish& finish, int64_t column) {

@@ -28,8 +28,8 @@ HWY_INLINE void add_products(std::array<Vec, Height * Width>& sums,
   GRAFT_UNROLL for (int v = 0; v < Width; ++v) weights[v] = load(right + v * lanes);
   GRAFT_UNROLL for (int r = 0; r < Height; ++r) {
     const Vec factor = splat(left[r][k]);
-    GRAFT_UNROLL for (int v = 0; v < Width; ++v)
-      sums[r * Width + v] = hn::MulAdd(factor, weights[v], sums[r * Width + v]);
+    GRAFT_UNROLL for (int v = 0; v < Width; ++v) sums[r * Width + v] =
+        hn::MulAdd(factor, weights[v], sums[r * Width + v]);
   }
 }
 
@@ -45,10 +45,10 @@ HWY_INLINE void add_stretch(std::array<Vec, Height * Width>& sums,
     GRAFT_UNROLL for (auto& set : partial) GRAFT_UNROLL for (Vec& sum : set) sum = hn::Zero(d);
     for (; k + sets <= end; k += sets, right += sets * width) {
       GRAFT_UNROLL for (int s = 0; s < sets; ++s)
-        add_products<Height, Width>(partial[s], left, k + s, right + s * width);
+          add_products<Height, Width>(partial[s], left, k + s, right + s * width);
     }
-    GRAFT_UNROLL for (auto& set : partial)
-      GRAFT_UNROLL for (int i = 0; i < Height * Width; ++i) sums[i] += set[i];
+    GRAFT_UNROLL for (auto& set : partial) GRAFT_UNROLL for (int i = 0; i < Height * Width; ++i)
+        sums[i] += set[i];
   }
   for (; k < end; ++k, right += width, ahead.address += ahead.step) {
     __builtin_prefetch(ahead.address, 0, 2);
@@ -73,16 +73,18 @@ HWY_INLINE void finish_tile(std::array<Vec, Height * Width>& sums, const Product
     matrix += row * stride + column;
     GRAFT_UNROLL for (int r = 0; r < Height; ++r, matrix = opaque(matrix + stride)) {
       GRAFT_UNROLL for (int v = 0; v < Width; ++v)
-        body(sums[r * Width + v], matrix + v * lanes, v + 1 < Width ? lanes : last_lanes);
+          body(sums[r * Width + v], matrix + v * lanes, v + 1 < Width ? lanes : last_lanes);
     }
   };
-  const auto add = [](Vec& sum, const float* at, int64_t n) GRAFT_INLINE_LAMBDA { sum += load(at, n); };
+  const auto add = [](Vec& sum, const float* at, int64_t n)
+                       GRAFT_INLINE_LAMBDA { sum += load(at, n); };
   if (block.accumulates) each_sum(block.output, add);
   if (block.finish) {
     if (block.finish->residual) each_sum(block.finish->residual, add);
     activate(sums, *block.finish);
   }
-  each_sum(block.output, [](Vec& sum, float* at, int64_t n) GRAFT_INLINE_LAMBDA { store(sum, at, n); });
+  each_sum(block.output,
+           [](Vec& sum, float* at, int64_t n) GRAFT_INLINE_LAMBDA { store(sum, at, n); });
 }
 
 // `count` tiles of `Height` rows each, from `row` on.
@@ -135,10 +137,12 @@ void multiply_block(const ProductBlock& block) {
   for (const Panel& panel : block.panels) {
     const Panel* following = &panel == &block.panels.back() ? nullptr : &panel + 1;
     const float* next = following ? following->data + depth * following->width : block.next;
-    const auto row_bytes = static_cast<uint32_t>((following ? following : &panel)->width * sizeof(float));
+    const auto row_bytes =
+        static_cast<uint32_t>((following ? following : &panel)->width * sizeof(float));
     Lookahead ahead{reinterpret_cast<const char*>(next ? next : panel.data),
                     next ? std::min((row_bytes + tiles - 1) / tiles, 64U) : 0};
-    const TileFunction* function = &functions[(height - 1) * tile_vectors + panel.width / lanes - 1];
+    const TileFunction* function =
+        &functions[(height - 1) * tile_vectors + panel.width / lanes - 1];
     if (taller > 0) function[tile_vectors](block, panel, 0, taller, ahead);
     function[0](block, panel, taller * (height + 1), tiles - taller, ahead);
   }

@@ -74,10 +74,29 @@ void multiply_block(const ProductBlock& block);
 // ---- Element-wise ----
 
 enum class Opcode : uint8_t {
-  add, subtract, multiply, divide, min, max, prelu,
-  negate, abs, sqrt, reciprocal, exp, erf, tanh, sigmoid, gelu, gelu_tanh, hard_swish, log, softplus, mish,
+  add,
+  subtract,
+  multiply,
+  divide,
+  min,
+  max,
+  prelu,
+  negate,
+  abs,
+  sqrt,
+  reciprocal,
+  exp,
+  erf,
+  tanh,
+  sigmoid,
+  gelu,
+  gelu_tanh,
+  hard_swish,
+  log,
+  softplus,
+  mish,
   clamp,         // To [alpha, beta].
-  elu,  // With scale alpha.
+  elu,           // With scale alpha.
   leaky_relu,    // With slope alpha.
   hard_sigmoid,  // Of alpha * x + beta.
   swish,         // x * sigmoid(alpha * x)

@@ -57,7 +57,8 @@ void normalize_rows(const float* input, float* output, int64_t rows, int64_t col
   const Normalization how = given;
   const auto length = static_cast<float>(columns);
   for (int64_t row = 0; row < rows; ++row, input += columns, output += columns) {
-    const Vec mean = splat(how.centers ? sum_over(input, columns, [](Vec x) { return x; }) / length : 0);
+    const Vec mean =
+        splat(how.centers ? sum_over(input, columns, [](Vec x) { return x; }) / length : 0);
     const float squares = sum_over(input, columns, [&](Vec x) { return (x - mean) * (x - mean); });
     const Vec factor = splat(1 / std::sqrt(squares / length + how.epsilon));
     for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
@@ -76,14 +77,16 @@ void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns,
   for (; rows > 0; rows -= chunk, input += chunk * stride) {
     for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
       Vec sum = splat(0);
-      for (int64_t r = 0; r < std::min(rows, chunk); ++r) sum += load(input + r * stride + i, count);
+      for (int64_t r = 0; r < std::min(rows, chunk); ++r)
+        sum += load(input + r * stride + i, count);
       store(hn::MulAdd(sum, splat(scale), load(output + i, count)), output + i, count);
     });
   }
 }
 
 void sum_each_row(const float* input, int64_t rows, int64_t columns, float scale, float* output) {
-  for (int64_t r = 0; r < rows; ++r) output[r] = scale * sum_over(input + r * columns, columns, [](Vec x) { return x; });
+  for (int64_t r = 0; r < rows; ++r)
+    output[r] = scale * sum_over(input + r * columns, columns, [](Vec x) { return x; });
 }
 
 void mix_rows(const float* const* rows, const float* weights, int64_t row_count, int64_t columns,
@@ -105,7 +108,8 @@ void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t c
   }
 }
 
-void gather_rows(const float* input, std::span<const int64_t> rows, int64_t columns, float* output) {
+void gather_rows(const float* input, std::span<const int64_t> rows, int64_t columns,
+                 float* output) {
   for (const int64_t row : rows)
     copy_rows(input + row * columns, 0, 1, columns, std::exchange(output, output + columns), 0);
 }
@@ -126,7 +130,9 @@ void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t c
     int64_t c = 0;
     for (; c + 4 <= columns; c += 4) {
       for (int64_t r = row; r < end; r += 4) {
-        const auto line = [&](int64_t i) { return hn::LoadU(four, input + (r + i) * input_stride + c); };
+        const auto line = [&](int64_t i) {
+          return hn::LoadU(four, input + (r + i) * input_stride + c);
+        };
         const auto even_low = hn::InterleaveLower(four, line(0), line(2));
         const auto even_high = hn::InterleaveUpper(four, line(0), line(2));
         const auto odd_low = hn::InterleaveLower(four, line(1), line(3));
@@ -155,8 +161,8 @@ void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t c
 void lstm_cell(const float* gates, int64_t size, float* cell, float* hidden) {
   for (int64_t i = 0; i < size; i += lanes) {
     const auto gate = [&](int64_t index) { return load(gates + index * size + i, size - i); };
-    const Vec state = hn::MulAdd(sigmoid(gate(2)), load(cell + i, size - i),
-                                 sigmoid(gate(0)) * tanh(gate(3)));
+    const Vec state =
+        hn::MulAdd(sigmoid(gate(2)), load(cell + i, size - i), sigmoid(gate(0)) * tanh(gate(3)));
     store(state, cell + i, size - i);
     store(sigmoid(gate(1)) * tanh(state), hidden + i, size - i);
   }
@@ -200,7 +206,8 @@ void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t c
                float* output, int64_t output_stride) {
   HWY_DYNAMIC_DISPATCH(copy_rows)(input, input_stride, rows, columns, output, output_stride);
 }
-void gather_rows(const float* input, std::span<const int64_t> rows, int64_t columns, float* output) {
+void gather_rows(const float* input, std::span<const int64_t> rows, int64_t columns,
+                 float* output) {
   HWY_DYNAMIC_DISPATCH(gather_rows)(input, rows, columns, output);
 }
 void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t columns,

@@ -31,7 +31,8 @@ HWY_INLINE void depthwise_tile(const WindowRow& window, const float* weights, co
       std::array<Vec, Kernel> taps;
       GRAFT_UNROLL for (Vec& tap : taps) tap = load(std::exchange(weights, weights + padded));
       int64_t offset = first * channels;
-      GRAFT_UNROLL for (int i = 0; i < (tile_pixels - 1) * Stride + Kernel; ++i, offset += channels) {
+      GRAFT_UNROLL for (int i = 0; i < (tile_pixels - 1) * Stride + Kernel;
+                        ++i, offset += channels) {
         if (!is_inside(first + i)) continue;
         const Vec input = load(row + offset, count);
         GRAFT_UNROLL for (int t = 0; t < Kernel; ++t) {
@@ -45,7 +46,8 @@ HWY_INLINE void depthwise_tile(const WindowRow& window, const float* weights, co
         GRAFT_UNROLL for (int pixel = 0; pixel < tile_pixels; ++pixel) {
           const int64_t column = first + pixel * window.stride + t * window.dilation;
           if (is_inside(column))
-            sums[pixel] = hn::MulAdd(load(row + column * channels, count), load(weights), sums[pixel]);
+            sums[pixel] =
+                hn::MulAdd(load(row + column * channels, count), load(weights), sums[pixel]);
         }
       }
     }

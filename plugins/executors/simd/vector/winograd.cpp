@@ -45,7 +45,9 @@ HWY_INLINE Line<Points> spread_weights(const Line<3>& g) {
 }
 
 // At
-HWY_INLINE Line<2> gather_output(const Line<4>& m) { return {m[0] + m[1] + m[2], m[1] - m[2] + m[3]}; }
+HWY_INLINE Line<2> gather_output(const Line<4>& m) {
+  return {m[0] + m[1] + m[2], m[1] - m[2] + m[3]};
+}
 HWY_INLINE Line<4> gather_output(const Line<6>& m) {
   const Vec even_1 = m[1] + m[2];
   const Vec odd_1 = m[1] - m[2];
@@ -72,7 +74,7 @@ template <size_t Points>
 HWY_INLINE void store_points(const Line<Points>& row, int64_t y, float* points, int64_t stride,
                              int64_t count) {
   GRAFT_UNROLL for (size_t x = 0; x < Points; ++x)
-    store(row[x], points + (y * Points + x) * stride, count);
+      store(row[x], points + (y * Points + x) * stride, count);
 }
 
 // The points have room for whole vectors.
@@ -86,14 +88,12 @@ void transform_input(const WinogradTile tile, const float* image, float* points)
         return hn::Zero(d);
       const float* input = image + (corner + (y * tile.width + x) * tile.channels + c);
       if (x >= 2) __builtin_prefetch(input + (Points - 2) * tile.channels, 0, 2);
-      return load(input,
-                  AtEdge ? tile.channels - c : lanes);
+      return load(input, AtEdge ? tile.channels - c : lanes);
     };
     transform_square<Points, Points>(
         read, [](const Line<Points>& line) GRAFT_INLINE_LAMBDA { return spread_input(line); },
-        [&](int64_t y, const Line<Points>& row) GRAFT_INLINE_LAMBDA {
-          store_points(row, y, points + c, tile.point_stride, lanes);
-        });
+        [&](int64_t y, const Line<Points>& row)
+            GRAFT_INLINE_LAMBDA { store_points(row, y, points + c, tile.point_stride, lanes); });
   }
 }
 
@@ -107,17 +107,20 @@ bool transform_output(const WinogradTile tile, const float* points, float* image
     };
     const auto write = [&](int64_t y, Line<Points - 2> row) GRAFT_INLINE_LAMBDA {
       if (tile.y + y >= tile.height) return;
-      poison = hn::MulAdd(first_lanes(row.front() + row.back(), tile.channels - c, 0), hn::Zero(d), poison);
+      poison = hn::MulAdd(first_lanes(row.front() + row.back(), tile.channels - c, 0), hn::Zero(d),
+                          poison);
       GRAFT_UNROLL for (Vec& sum : row) sum += bias_of(finish, c);
       const int64_t offset = ((tile.y + y) * tile.width + tile.x) * tile.channels + c;
       GRAFT_UNROLL for (size_t x = Points - 2; x < 2 * (Points - 2); ++x) {
         __builtin_prefetch(image + offset + x * tile.channels, 1, 2);
         if (finish.residual) __builtin_prefetch(finish.residual + offset + x * tile.channels, 0, 2);
       }
-      finish_pixels(row, finish, image, offset, tile.channels, tile.width - tile.x, tile.channels - c);
+      finish_pixels(row, finish, image, offset, tile.channels, tile.width - tile.x,
+                    tile.channels - c);
     };
     transform_square<Points, Points - 2>(
-        read, [](const Line<Points>& line) GRAFT_INLINE_LAMBDA { return gather_output(line); }, write);
+        read, [](const Line<Points>& line) GRAFT_INLINE_LAMBDA { return gather_output(line); },
+        write);
   }
   return hn::AllFalse(d, hn::IsNaN(poison));
 }
@@ -127,13 +130,11 @@ void transform_weights(const float* taps, int64_t tap_stride, int64_t length, fl
                        int64_t point_stride) {
   for (int64_t i = 0; i < length; i += lanes) {
     transform_square<3, Points>(
-        [&](int64_t y, int64_t x) GRAFT_INLINE_LAMBDA {
-          return load(taps + (y * 3 + x) * tap_stride + i, length - i);
-        },
+        [&](int64_t y, int64_t x)
+            GRAFT_INLINE_LAMBDA { return load(taps + (y * 3 + x) * tap_stride + i, length - i); },
         [](const Line<3>& line) GRAFT_INLINE_LAMBDA { return spread_weights<Points>(line); },
-        [&](int64_t y, const Line<Points>& row) GRAFT_INLINE_LAMBDA {
-          store_points(row, y, points + i, point_stride, length - i);
-        });
+        [&](int64_t y, const Line<Points>& row)
+            GRAFT_INLINE_LAMBDA { store_points(row, y, points + i, point_stride, length - i); });
   }
 }
 

@@ -180,8 +180,9 @@ TEST_P(Simd, ElementwiseOpsOnExtremeValues) {
     x[20] = infinity;
     x[36] = -infinity;
   };
-  for (const char* op : {"Neg", "Abs", "Sqrt", "Exp", "Erf", "Tanh", "Sigmoid", "Relu", "LeakyRelu",
-                         "HardSigmoid", "HardSwish", "Gelu", "Swish", "Reciprocal", "Log", "Softplus", "Mish", "Elu"})
+  for (const char* op :
+       {"Neg", "Abs", "Sqrt", "Exp", "Erf", "Tanh", "Sigmoid", "Relu", "LeakyRelu", "HardSigmoid",
+        "HardSwish", "Gelu", "Swish", "Reciprocal", "Log", "Softplus", "Mish", "Elu"})
     check("%x: f32[137]", cat("%y = ", op, "(%x)"), {{}}, spoil);
   for (const char* op : {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu"})
     check("%x: f32[37], %z: f32[37]", cat("%y = ", op, "(%x, %z)"), {{}}, spoil);
@@ -222,7 +223,8 @@ TEST_P(Simd, Lstm) {
 TEST_P(Simd, Gru) {
   for (const int linear : {0, 1})
     check("%x: f32[5,3,6], %h: f32[2,3,19]",
-          cat("%w = const f32[2,57,6] random %r = const f32[2,57,19] random %b = const f32[2,114] random\n",
+          cat("%w = const f32[2,57,6] random %r = const f32[2,57,19] random %b = const f32[2,114] "
+              "random\n",
               R"(%all, %last = GRU(%x, %w, %r, %b, _, %h) {direction = "bidirectional", )",
               "hidden_size = 19, linear_before_reset = ", linear, "} %y = Add(%all, %last)"));
 }
@@ -230,8 +232,10 @@ TEST_P(Simd, Gru) {
 TEST_P(Simd, SumsAndMeans) {
   for (const char* op : {"ReduceSum", "ReduceMean"})
     for (const char* axes : {"[1] [-1]", "[1] [1]", "[2] [3, 2]", "[2] [1, 2]"})
-      check(image(19), cat("%p = MaxPool(%x) {kernel_shape = [2,2]} %a = const i64", axes, " %y = ", op,
-                           "(%p, %a) {keepdims = 0}"), images(19));
+      check(image(19),
+            cat("%p = MaxPool(%x) {kernel_shape = [2,2]} %a = const i64", axes, " %y = ", op,
+                "(%p, %a) {keepdims = 0}"),
+            images(19));
 }
 
 TEST_P(Simd, EveryTransposeOfFourAxes) {
