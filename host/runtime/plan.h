@@ -75,7 +75,8 @@ class Plan {
   // plan_shapes.cpp
   void plan_step(Frame& frame, size_t index);
   bool is_dead(const Frame& frame, const Step& step) const;
-  void infer_outputs(Frame& frame, const Step& step);
+  std::span<const GraftType> infer_outputs(Frame& frame, const Step& step);
+  void reserve_bounds(Frame& frame, const Step& step);
   void prepare_kernel(Frame& frame, size_t index);
   void run_while_planning(Frame& frame, size_t index);
   void record_outputs(Frame& frame, size_t index, bool dead);

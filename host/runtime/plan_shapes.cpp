@@ -40,13 +40,18 @@ void Plan::plan_step(Frame& frame, size_t index) {
 
   const bool dead = is_dead(frame, step);
   if (dead || step.timing == Timing::deferred) {
+    if (!dead && step.node->has_trait(GRAFT_TRAIT_BOUNDED)) reserve_bounds(frame, step);
     for (const SlotId output : step.outputs) {
       const auto dtype = static_cast<int32_t>(program_.slots[output].value->type.dtype());
       frame.tensors[output] = {nullptr, dtype, 0, {dead ? GRAFT_RANK_DEAD : 1, {}}};
     }
   } else {
     require(step.executor != nullptr, step.node->fault);
-    infer_outputs(frame, step);
+    const auto types = infer_outputs(frame, step);
+    for (size_t i = 0; i < types.size(); ++i) {
+      frame.tensors[step.outputs[i]].dtype = types[i].dtype;
+      frame.set_shape(step.outputs[i], types[i].shape);
+    }
   }
   const auto has_elements = [&](SlotId output) { return frame.tensors[output].count > 0; };
   if (!dead && (step.timing == Timing::deferred ||
@@ -68,7 +73,7 @@ bool Plan::is_dead(const Frame& frame, const Step& step) const {
          std::any_of(step.controls.begin(), step.controls.end(), is_dead);
 }
 
-void Plan::infer_outputs(Frame& frame, const Step& step) {
+std::span<const GraftType> Plan::infer_outputs(Frame& frame, const Step& step) {
   const size_t input_count = step.inputs.size();
   frame.types.resize(std::max(frame.types.size(), input_count + step.outputs.size()));
   frame.type_pointers.assign(input_count, nullptr);
@@ -86,10 +91,17 @@ void Plan::infer_outputs(Frame& frame, const Step& step) {
   }
   const auto outputs = std::span(frame.types).subspan(input_count, step.outputs.size());
   ir::infer_at_run_time(*step.node, frame.type_pointers, outputs);
+  return outputs;
+}
 
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    frame.tensors[step.outputs[i]].dtype = outputs[i].dtype;
-    frame.set_shape(step.outputs[i], outputs[i].shape);
+// Within a bound of reasonable size, the kernel then allocates nothing.
+void Plan::reserve_bounds(Frame& frame, const Step& step) {
+  constexpr int64_t largest_bound = int64_t{1} << 20;
+  const auto bounds = infer_outputs(frame, step);
+  for (size_t i = 0; i < bounds.size(); ++i) {
+    const Type bound(bounds[i]);
+    if (bound.is_static() && bound.count().value() <= largest_bound)
+      frame.buffers[step.outputs[i]].reserve(bound.count().value() * size_of(bound.dtype()));
   }
 }
 

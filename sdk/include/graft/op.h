@@ -29,6 +29,9 @@ class Inference : public AttributeReader<Inference> {
     if (index < output_count()) raw_->outputs[index] = type.raw();
   }
 
+  // For a bounded op: a size that only its kernel finds. A run reserves room for the bound.
+  Dim at_most(Dim bound) const { return raw_->at_run_time ? bound : Dim::unknown(); }
+
   Graph subgraph(size_t index) const { return Node(raw_->node).subgraph(index); }
 
   // The results of a subgraph, given its arguments.

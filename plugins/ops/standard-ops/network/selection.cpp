@@ -15,11 +15,15 @@ Type with_axis(const Type& type, int64_t axis, Dim size) {
   return type.with_shape(shape);
 }
 
+Dim slice_count(const Inference& op) {
+  return op.has("axis") ? op.input(0).dim(op.integer("axis")) : op.input(0).count();
+}
+
 // Some slices along the attribute "axis" or, without it, some elements.
 Type selected_slices(const Inference& op) {
   const Type x = op.input(0);
-  return op.has("axis") ? with_axis(x, op.integer("axis"), Dim::unknown())
-                        : x.with_shape({Dim::unknown()});
+  const Dim count = op.at_most(slice_count(op));
+  return op.has("axis") ? with_axis(x, op.integer("axis"), count) : x.with_shape({count});
 }
 
 void expect_one_element(const Inference& op, size_t input, const char* name, DType dtype) {
@@ -43,7 +47,7 @@ void infer_top_k(const Inference& op) {
 void infer_non_zero(const Inference& op) {
   const Type x = op.input(0);
   const Dim rank = x.has_rank() ? Dim(static_cast<int64_t>(x.rank())) : Dim::unknown();
-  op.set_output(0, Type(DType::i64, {rank, Dim::unknown()}));
+  op.set_output(0, Type(DType::i64, {rank, op.at_most(x.count())}));
 }
 
 void infer_compress(const Inference& op) {
@@ -53,11 +57,10 @@ void infer_compress(const Inference& op) {
 }
 
 void infer_unique(const Inference& op) {
-  const Type x = op.input(0);
-  const Type one_for_each(DType::i64, {Dim::unknown()});
+  const Type one_for_each(DType::i64, {op.at_most(slice_count(op))});
   op.set_output(0, selected_slices(op));
   op.set_output(1, one_for_each);
-  op.set_output(2, Type(DType::i64, {op.has("axis") ? x.dim(op.integer("axis")) : x.count()}));
+  op.set_output(2, Type(DType::i64, {slice_count(op)}));
   op.set_output(3, one_for_each);
 }
 
@@ -69,7 +72,7 @@ void infer_non_max_suppression(const Inference& op) {
   expect_one_element(op, 2, "max_output_boxes_per_class", DType::i64);
   expect_one_element(op, 3, "iou_threshold", DType::f32);
   expect_one_element(op, 4, "score_threshold", DType::f32);
-  op.set_output(0, Type(DType::i64, {Dim::unknown(), 3}));
+  op.set_output(0, Type(DType::i64, {op.at_most(op.input(1).count()), 3}));
 }
 
 }  // namespace
