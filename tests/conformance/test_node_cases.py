@@ -14,8 +14,11 @@ import graft
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # The frontend turns these into constants or newer ops.
 FRONTEND_OPS = {"Constant", "Scatter", "Upsample"}
-# Their expected masks come from NumPy's generator, which ONNX does not specify.
+# Their expected values come from NumPy's generator, which ONNX does not specify.
 RANDOM = {
+    "test_bernoulli_double_expanded",
+    "test_bernoulli_expanded",
+    "test_bernoulli_seed_expanded",
     "test_training_dropout",
     "test_training_dropout_default",
     "test_training_dropout_default_mask",
