@@ -20,6 +20,9 @@ struct Lookahead {
   int64_t step;
 };
 
+// Each step of the inner loop looks ahead once for each cache line of weights that it reads.
+constexpr int64_t lines_of(int64_t width) { return (width + 15) / 16; }
+
 template <int Height, int Width>
 HWY_INLINE void add_products(std::array<Vec, Height * Width>& sums,
                              const std::array<const float*, Height>& left, int64_t k,
@@ -50,8 +53,10 @@ HWY_INLINE void add_stretch(std::array<Vec, Height * Width>& sums,
     GRAFT_UNROLL for (auto& set : partial) GRAFT_UNROLL for (int i = 0; i < Height * Width; ++i)
         sums[i] += set[i];
   }
-  for (; k < end; ++k, right += width, ahead.address += ahead.step) {
-    __builtin_prefetch(ahead.address, 0, 2);
+  constexpr int64_t lines = lines_of(width);
+  for (; k < end; ++k, right += width) {
+    GRAFT_UNROLL for (int64_t i = 0; i < lines; ++i, ahead.address += ahead.step)
+      __builtin_prefetch(ahead.address, 0, 2);
     add_products<Height, Width>(sums, left, k, right);
   }
 }
@@ -139,8 +144,9 @@ void multiply_block(const ProductBlock& block) {
     const float* next = following ? following->data + depth * following->width : block.next;
     const auto row_bytes =
         static_cast<uint32_t>((following ? following : &panel)->width * sizeof(float));
+    const auto looks = static_cast<uint32_t>(tiles * lines_of(panel.width));
     Lookahead ahead{reinterpret_cast<const char*>(next ? next : panel.data),
-                    next ? std::min((row_bytes + tiles - 1) / tiles, 64U) : 0};
+                    next ? std::min((row_bytes + looks - 1) / looks, 64U) : 0};
     const TileFunction* function =
         &functions[(height - 1) * tile_vectors + panel.width / lanes - 1];
     if (taller > 0) function[tile_vectors](block, panel, 0, taller, ahead);
