@@ -137,7 +137,11 @@ void infer_subgraph_at_run_time(const Graph& graph, std::span<const GraftType> a
     for (const Value* input : node->inputs.values) inputs.push_back(type_of(input));
     auto& outputs = computed[node];
     outputs.resize(node->outputs.size());
-    apply_rule(*node, inputs, outputs, true);
+    try {
+      apply_rule(*node, inputs, outputs, true);
+    } catch (const Error& error) {
+      fail(node->describe(), ": ", error.what());
+    }
   }
   for (const Value* result : graph.results.values) *results++ = *type_of(result);
 }

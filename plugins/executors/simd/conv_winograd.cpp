@@ -1,6 +1,18 @@
 #include "conv_winograd.h"
 
 namespace graft::simd {
+namespace {
+
+// For a side that varies: its size if the model's input has a few hundred pixels a side. Its upper
+// bound, against that of a plain symbol, says how far the model has scaled the input down.
+int64_t likely_side(Dim side) {
+  constexpr int64_t input_side = 256;
+  if (side.is_static()) return std::min<int64_t>(side.value(), input_side);
+  const int64_t unit = Dim::symbol("side").range().second / input_side;
+  return std::min(side.range().second / unit, input_side);
+}
+
+}  // namespace
 
 int64_t WinogradConv::best_tile(Node node, const Filter& filter) {
   const auto are_ones = [](Ints items) {
@@ -9,16 +21,17 @@ int64_t WinogradConv::best_tile(Node node, const Filter& filter) {
   if (!(filter.kernel == Sizes{3, 3}) || filter.groups != 1 || !are_ones(node.ints("strides")) ||
       !are_ones(node.ints("dilations")) || filter.minor < 16 || filter.major < 16)
     return 0;
-  const Type output = node.output().type();
+  const Shape output = node.output().type().shape();
   const size_t y = is_nhwc(node) ? 1 : 2;
-  const auto has_tiles = [&](int64_t tile, int64_t wanted) {
-    const Dim tiles = ceil_div(output.shape()[y], tile) * ceil_div(output.shape()[y + 1], tile);
-    return !tiles.is_static() ||
-           tiles.value() * (output.dim(0).is_static() ? output.dim(0).value() : 1) >= wanted;
+  const bool has_few_weights = filter.minor * filter.major <= 128 * 128;
+  if (has_few_weights && !is_static(output.slice(y, y + 2))) return 4;
+  const auto tiles = [&](int64_t tile) {
+    return (output[0].is_static() ? likely_side(output[0]) : 1) *
+           divide_up(likely_side(output[y]), tile) * divide_up(likely_side(output[y + 1]), tile);
   };
   // With few tiles, reading the larger weights takes longer than the multiplications saved.
-  if (has_tiles(4, 9)) return 4;
-  return has_tiles(2, 9) ? 2 : 0;
+  if (tiles(4) >= 9) return 4;
+  return tiles(2) >= 9 ? 2 : 0;
 }
 
 WinogradConv::WinogradConv(const Filter& filter, int64_t tile, WeightPool& pool)
