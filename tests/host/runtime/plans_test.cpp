@@ -106,8 +106,9 @@ TEST(Plans, InferThroughAFusedBody) {
 TEST(Plans, NameTheNodeWithinAGroupThatFails) {
   const Session session = Session::from_bytes(R"(
     graph(%x: f32[n], %z: f32[m]) { %r = Relu(%x)  %sum = Add(%r, %z)  return %sum })");
-  EXPECT_THAT(error_of([&] { run(session, {array<float>({2}, {1, 2}), array<float>({3}, {1, 2, 3})}); }),
-              HasSubstr(R"(node "sum" (Add): shapes [2] and [3] do not broadcast)"));
+  EXPECT_THAT(
+      error_of([&] { run(session, {array<float>({2}, {1, 2}), array<float>({3}, {1, 2, 3})}); }),
+      HasSubstr(R"(node "sum" (Add): shapes [2] and [3] do not broadcast)"));
 }
 
 TEST(Memory, AnOverwriteSparesWhatAViewStillNeeds) {

@@ -298,26 +298,34 @@ TEST(Simplify, DoesNotTakeWidthAndChannelsForAPlane) {
 }
 
 std::string lookup_then(const std::string& rest, const std::string& table = "[10,4]") {
-  return cat("graph(%i: i64[2]) { %table = const f32", table, " random  %w = const f32[4,4] random\n",
-             rest, "\n return %y }");
+  return cat("graph(%i: i64[2]) { %table = const f32", table,
+             " random  %w = const f32[4,4] random\n", rest, "\n return %y }");
 }
 
 TEST(FoldLookups, MultipliesTheTable) {
   expect_rewrite("fold-lookups", lookup_then("%r = Gather(%table, %i)  %y = MatMul(%r, %w)"),
                  lookup_then("%t = MatMul(%table, %w)  %y = Gather(%t, %i)"));
   const std::string bias = "%b = const f32[1,4] random ";
-  expect_rewrite("fold-lookups", lookup_then(bias + "%r = Gather(%table, %i)  %y = Gemm(%r, %w, %b) {transB = 1}"),
+  expect_rewrite("fold-lookups",
+                 lookup_then(bias + "%r = Gather(%table, %i)  %y = Gemm(%r, %w, %b) {transB = 1}"),
                  lookup_then(bias + "%t = Gemm(%table, %w, %b) {transB = 1}  %y = Gather(%t, %i)"));
 }
 
 TEST(FoldLookups, LeavesWhatIsNotRowByRow) {
+  expect_no_rewrite(
+      "fold-lookups",
+      lookup_then("%b = const f32[2,4] random  %r = Gather(%table, %i)  %y = Gemm(%r, %w, %b)"));
+  expect_no_rewrite(
+      "fold-lookups",
+      lookup_then(
+          "%v = const f32[2,4] random  %r = Gather(%table, %i)  %y = Gemm(%r, %v) {transA = 1}"));
+  expect_no_rewrite(
+      "fold-lookups",
+      lookup_then(
+          "%v = const f32[2,4] random  %r = Gather(%table, %i) {axis = 1}  %y = MatMul(%r, %v)",
+          "[3,10]"));
   expect_no_rewrite("fold-lookups",
-                    lookup_then("%b = const f32[2,4] random  %r = Gather(%table, %i)  %y = Gemm(%r, %w, %b)"));
-  expect_no_rewrite("fold-lookups",
-                    lookup_then("%v = const f32[2,4] random  %r = Gather(%table, %i)  %y = Gemm(%r, %v) {transA = 1}"));
-  expect_no_rewrite("fold-lookups",
-                    lookup_then("%v = const f32[2,4] random  %r = Gather(%table, %i) {axis = 1}  %y = MatMul(%r, %v)", "[3,10]"));
-  expect_no_rewrite("fold-lookups", lookup_then("%r = Gather(%table, %i)  %p = MatMul(%r, %w)  %y = Add(%p, %r)"));
+                    lookup_then("%r = Gather(%table, %i)  %p = MatMul(%r, %w)  %y = Add(%p, %r)"));
 }
 
 }  // namespace

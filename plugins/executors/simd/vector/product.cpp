@@ -56,7 +56,7 @@ HWY_INLINE void add_stretch(std::array<Vec, Height * Width>& sums,
   constexpr int64_t lines = lines_of(width);
   for (; k < end; ++k, right += width) {
     GRAFT_UNROLL for (int64_t i = 0; i < lines; ++i, ahead.address += ahead.step)
-      __builtin_prefetch(ahead.address, 0, 2);
+        __builtin_prefetch(ahead.address, 0, 2);
     add_products<Height, Width>(sums, left, k, right);
   }
 }
