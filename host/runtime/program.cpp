@@ -5,8 +5,6 @@
 namespace graft {
 namespace {
 
-bool has_bit(uint64_t mask, size_t bit) { return bit < 64 && (mask >> bit & 1) != 0; }
-
 void release_contents(ir::Value& value) {
   const auto read_by_rule = [](GraftUse use) {
     return use.node && use.node->definition &&

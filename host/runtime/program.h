@@ -10,6 +10,9 @@ namespace graft {
 using SlotId = int32_t;
 inline constexpr SlotId no_slot = -1;
 
+// For the ABI's masks of inputs.
+constexpr bool has_bit(uint64_t mask, size_t bit) { return bit < 64 && (mask >> bit & 1) != 0; }
+
 // Where a run keeps one value.
 struct Slot {
   const ir::Value* value = nullptr;
@@ -42,7 +45,7 @@ struct Step {
 
   bool needs_value(size_t input) const {
     if (timing == Timing::planned) return !node->has_trait(GRAFT_TRAIT_READS_SHAPES);
-    return input < 64 && (value_inputs >> input & 1) != 0;
+    return has_bit(value_inputs, input);
   }
 };
 

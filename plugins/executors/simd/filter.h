@@ -11,7 +11,7 @@ struct Filter {
   explicit Filter(Node node) : groups(node.integer("group")) {
     const Tensor tensor = node.input(1).constant();
     const Sizes shape = tensor.shape();
-    const bool is_hwcn = node.has("filter_format") && node.text("filter_format") == "HWCN";
+    const bool is_hwcn = AxisOrder(node).taps_first();
     const size_t spatial = shape.size() - 2;
     data = tensor.data<float>();
     kernel = is_hwcn ? shape.slice(0, spatial) : shape.slice(2);

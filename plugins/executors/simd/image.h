@@ -1,15 +1,14 @@
 // Images as the kernels see them: always with the channels last in memory.
 #pragma once
 
+#include "common/axis_order.h"
 #include "common/window.h"
 #include "group.h"
 
 namespace graft::simd {
 
 // Whether the op's own shapes end with the channels, so that plain memory already suits it.
-inline bool is_nhwc(Node node) {
-  return node.has("data_format") && node.text("data_format") == "NHWC";
-}
+inline bool is_nhwc(Node node) { return AxisOrder(node).channels_last(); }
 
 // Whether the bytes are those of an [N, C, ...] tensor with axis 1 moved to the end.
 inline bool is_channels_last(const Placement& placement) {

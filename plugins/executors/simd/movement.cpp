@@ -1,4 +1,5 @@
 // Moving data without leaving its layout: Transpose, ConvertLayout, Concat and Split.
+#include "common/axes.h"
 #include "common/strided.h"
 #include "image.h"
 #include "vector/routines.h"
@@ -65,11 +66,8 @@ void prepare_permutation(const Preparation& preparation, const Sizes& input, con
 Kernel compile_permutation(const Group& group) {
   const Node node = group.first();
   const size_t rank = node.input(0).type().rank();
-  Sizes logical = stored_axes(rank, false);
-  if (node.is("Transpose")) {
-    std::reverse(logical.begin(), logical.end());
-    if (node.has("perm")) logical = permute(stored_axes(rank, false), node.ints("perm"));
-  }
+  const Sizes logical = node.is("Transpose") ? transpose_permutation(node.ints("perm"), rank)
+                                             : stored_axes(rank, false);
   const Sizes from = stored_axes(rank, is_channels_last(node.input(0).placement()));
   Sizes order;
   for (const int64_t axis :

@@ -218,8 +218,7 @@ bool pool_globally(Rewriter& rewriter, Node node) {
 bool has_channels_last(Graph model) {
   for (const Graph graph : model.with_subgraphs())
     for (const Node node : graph.nodes())
-      if (node.fault().empty() && node.has("data_format") && node.text("data_format") == "NHWC")
-        return true;
+      if (node.fault().empty() && AxisOrder(node).channels_last()) return true;
   return false;
 }
 
