@@ -61,7 +61,7 @@ constexpr void add_reading(GraftHost& host) {
     const GraftPlacement placement{value->format.c_str(), value->layout.c_str()};
     answer(info, {sizeof(*info), value->name.c_str(), value->graph, value->producer, value->index,
                   value->is_argument, &value->type.raw(), placement, value->device.c_str(),
-                  value->uses.data(), value->uses.size()});
+                  value->uses.data(), value->uses.size(), value->fallback});
   };
   host.sorted_nodes = [](GraftGraph* graph, GraftNode* const** nodes, size_t* count) {
     return guard([&] {
@@ -80,6 +80,19 @@ constexpr void add_reading(GraftHost& host) {
     const GraftOp* op = node->definition;
     return node->fault.empty() && op->formats ? op->formats(op->self, node, sink) : GRAFT_OK;
   };
+  host.output_info = [](GraftGraph* graph, size_t result, GraftOutputInfo* info) {
+    answer(info, {sizeof(*info), graph->result_names[result].c_str(),
+                  &graph->declared_results[result].raw()});
+  };
+  host.metadata = [](GraftGraph* graph, size_t index, const char** key, GraftString* value) {
+    const auto& entries = graph->model->metadata;
+    if (index >= entries.size()) return false;
+    const auto& [name, text] = *std::next(entries.begin(), static_cast<ptrdiff_t>(index));
+    *key = name.c_str();
+    *value = {text.data(), text.size()};
+    return true;
+  };
+  host.aligned_data = aligned_data;
   host.find_layout = [](GraftNode* node, const char* name) {
     return node->graph->model->find_layout(name);
   };
@@ -91,6 +104,15 @@ constexpr void add_editing(GraftHost& host) {
   };
   host.add_argument = [](GraftGraph* graph, const GraftType* type, GraftValue** value) {
     return guard([&] { *value = ir::add_argument(*graph, Type(*type)); });
+  };
+  host.set_fallback = [](GraftValue* input, GraftValue* constant) {
+    return guard([&] { ir::set_fallback(input, constant); });
+  };
+  host.map_file = [](GraftGraph* graph, const char* path, GraftString* bytes) {
+    return guard([&] {
+      const std::string_view mapped = graph->model->files.map(path);
+      *bytes = {mapped.data(), mapped.size()};
+    });
   };
   host.add_constant = [](GraftGraph* graph, const GraftTensor* tensor, GraftValue** value) {
     return guard([&] { *value = ir::add_constant(*graph, Array(*tensor)); });
@@ -124,8 +146,8 @@ constexpr void add_editing(GraftHost& host) {
     return guard([&] { ir::set_expected_shape(*node, input, shape); });
   };
   host.erase_node = [](GraftNode* node) { return guard([&] { ir::erase_node(*node); }); };
-  host.set_metadata = [](GraftGraph* graph, const char* key, const char* value) {
-    return guard([&] { graph->model->metadata[key] = value; });
+  host.set_metadata = [](GraftGraph* graph, const char* key, GraftString value) {
+    return guard([&] { graph->model->metadata[key].assign(value.data, value.size); });
   };
   host.parse_text = [](GraftGraph* graph, GraftString text) {
     return guard([&] { ir::parse_text(*graph, {text.data, text.size}); });

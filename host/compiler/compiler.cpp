@@ -1,8 +1,5 @@
 #include "compiler/compiler.h"
 
-#include <boost/interprocess/file_mapping.hpp>
-#include <boost/interprocess/mapped_region.hpp>
-
 #include "compiler/pass_run.h"
 #include "ir/edit.h"
 #include "pipeline/order.h"
@@ -30,22 +27,6 @@ GraftString as_abi_string(std::string_view bytes) { return {bytes.data(), bytes.
 
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
-  namespace ipc = boost::interprocess;
-  std::error_code problem;
-  const uintmax_t size = std::filesystem::file_size(path, problem);
-  require(!problem, path.string(), ": ", problem.message());
-  require(size > 0, path.string(), ": the file is empty");
-  try {
-    const auto region = std::make_shared<ipc::mapped_region>(
-        ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only);
-    bytes_ = {static_cast<const char*>(region->get_address()), region->get_size()};
-    mapping_ = region;
-  } catch (const ipc::interprocess_exception& error) {
-    fail(path.string(), ": ", error.what());
-  }
-}
-
 Compiler::Compiler(const SessionOptions& options)
     : wanted_outputs_(options.outputs),
       pipeline_(load_pipeline(options.pipeline, options.plugins)),
@@ -53,7 +34,7 @@ Compiler::Compiler(const SessionOptions& options)
       model_(pipeline_.ops, pipeline_.layouts) {}
 
 void Compiler::read(const std::filesystem::path& path) {
-  read(MappedFile(path).bytes(), path.string());
+  read(model_.files.map(path), path.string());
 }
 
 void Compiler::read(std::string_view bytes, const std::string& path) {
@@ -81,14 +62,14 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
 }
 
 NamedArray Compiler::read_tensor(const std::filesystem::path& path) {
-  const MappedFile file(path);
-  const GraftSource source{sizeof(GraftSource), as_abi_string(file.bytes()), path.c_str(), {}};
+  const GraftSource source{
+      sizeof(GraftSource), as_abi_string(model_.files.map(path)), path.c_str(), {}};
   for (const auto& frontend : pipeline_.frontends) {
     if (!frontend->read_tensor) continue;
     ir::Value* constant = nullptr;
     if (frontend->read_tensor(frontend->part.self, &source, model_.root, &constant) != GRAFT_OK)
       fail(path.string(), ": ", detail::host->last_error());
-    return {constant->name, constant->contents};
+    return {constant->name, owned(constant->contents)};
   }
   fail(path.string(), ": no frontend of the pipeline reads tensors");
 }

@@ -7,17 +7,6 @@
 
 namespace graft {
 
-// Maps a file while a frontend reads it.
-class MappedFile {
- public:
-  explicit MappedFile(const std::filesystem::path& path);
-  std::string_view bytes() const { return bytes_; }
-
- private:
-  std::shared_ptr<void> mapping_;
-  std::string_view bytes_;
-};
-
 class Compiler {
  public:
   explicit Compiler(const SessionOptions& options);

@@ -119,6 +119,14 @@ Value* add_constant(Graph& graph, Array contents) {
   return value;
 }
 
+void set_fallback(Value* input, Value* constant) {
+  require(input && input->is_argument && input->graph == input->graph->model->root &&
+              !input->graph->model->is_in_pass,
+          "only a frontend can make an input of the model optional");
+  require(constant && constant->is_constant(), "an input's fallback must be a constant");
+  input->fallback = constant;
+}
+
 Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
   Model& model = *graph.model;
   Journal* journal = journal_of(graph);

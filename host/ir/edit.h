@@ -11,6 +11,7 @@ Value* add_constant(Graph& graph, Array contents);
 Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin);
 void add_result(Graph& graph, Value* value, const std::string& name, const Type& declared);
 
+void set_fallback(Value* input, Value* constant);
 void set_use(Graph& graph, GraftUse use, Value* value);
 void replace_uses(Value* value, Value* replacement);
 void set_label(Value& value, GraftLabel label, const std::string& text);

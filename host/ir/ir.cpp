@@ -113,10 +113,13 @@ std::vector<Graph*> Model::graphs() const {
 void Model::collect_garbage() {
   const std::vector<Graph*> reachable = graphs();
   const std::unordered_set<const Graph*> live(reachable.begin(), reachable.end());
+  std::unordered_set<const Value*> fallbacks;
+  for (const Value* argument : root->arguments) fallbacks.insert(argument->fallback);
   std::erase_if(owned_values, [&](const auto& value) {
     if (!live.contains(value->graph)) return true;
-    return value->producer ? value->producer->is_erased
-                           : value->is_constant() && value->uses.empty();
+    return value->producer
+               ? value->producer->is_erased
+               : value->is_constant() && value->uses.empty() && !fallbacks.contains(value.get());
   });
   std::erase_if(owned_nodes,
                 [&](const auto& node) { return node->is_erased || !live.contains(node->graph); });

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "loader/loader.h"
+#include "mapped_files.h"
 
 namespace graft::ir {
 
@@ -39,7 +40,8 @@ struct GraftValue {
   graft::Array contents;  // Behind type.constant().
   std::string name, format, layout, device;
   std::vector<GraftUse> uses;
-  graft::Shape own_symbols;  // By axis, for dimensions that the shape rule leaves unknown.
+  GraftValue* fallback = nullptr;  // A constant, for an input of the model that need not be fed.
+  graft::Shape own_symbols;        // By axis, for dimensions that the shape rule leaves unknown.
 
   bool is_constant() const { return !producer && !is_argument; }
   bool is_back_edge() const;
@@ -128,6 +130,7 @@ struct Model {
   std::vector<Part<GraftLayout>> layouts;
   std::unordered_map<std::string_view, const GraftOp*> ops;
   std::map<std::string, std::string> metadata;
+  MappedFiles files;  // Until the model has loaded.
 
   std::vector<std::unique_ptr<Graph>> owned_graphs;
   std::vector<std::unique_ptr<Node>> owned_nodes;

@@ -74,6 +74,7 @@ class Frame {
   std::vector<GraftType> types;
   std::vector<const GraftType*> type_pointers;
   std::vector<GraftAlias> aliases;
+  std::vector<size_t> places;
 
  private:
   // The active plan comes first, then the others by their last use.

@@ -109,6 +109,8 @@ void Plan::prepare_kernel(Frame& frame, size_t index) {
   const Step& step = program_.steps[index];
   GraftPrepared& kernel = prepared(index);
   kernel.aliases = frame.aliases.data();
+  frame.places.assign(step.inputs.size(), SIZE_MAX);
+  kernel.places = frame.places.data();
   detail::check(step.kernel.prepare(step.kernel.self, &frame.calls[index], &kernel));
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     const GraftAlias alias = frame.aliases[i];

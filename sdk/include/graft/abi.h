@@ -61,7 +61,7 @@ typedef struct GraftString {
 } GraftString;
 
 typedef struct GraftTensor {
-  void* data;
+  void* data;    /* While a model loads, a large constant lies in its file: see `aligned_data`. */
   int32_t dtype; /* See graft/dtype.h. */
   int64_t count; /* Stored elements: the product of the shape, unless the layout pads. */
   GraftShape shape;
@@ -128,6 +128,7 @@ typedef struct GraftValueInfo {
   const char* device; /* Empty for the host's memory. */
   const GraftUse* uses;
   size_t use_count;
+  GraftValue* fallback; /* The constant that an input of the model takes when not fed, or null. */
 } GraftValueInfo;
 
 /* Describes a node, both to read one and to add one. */
@@ -160,6 +161,13 @@ typedef struct GraftGraphInfo {
   GraftValue* const* results;
   size_t result_count;
 } GraftGraphInfo;
+
+/* What a model's file says of one of its outputs. */
+typedef struct GraftOutputInfo {
+  size_t size;
+  const char* name;
+  const GraftType* declared;
+} GraftOutputInfo;
 
 /* ---- Ops ----------------------------------------------------------------------------------- */
 
@@ -251,6 +259,9 @@ typedef struct GraftPrepared {
   void (*destroy)(void* self);                           /* Or null. */
   size_t scratch_bytes;
   GraftAlias* aliases; /* The host's array, one for each output. */
+  /* The host's array, one for each input: the byte of output 0 from which the input is copied
+   * whole, or SIZE_MAX. The host may have the input written there in the first place. */
+  size_t* places;
 } GraftPrepared;
 
 /* A node, compiled. Concurrent runs share it. */
@@ -302,6 +313,8 @@ typedef struct GraftFrontend {
   /* Or null. Reads a file that holds one tensor, as a named constant. */
   GraftStatus (*read_tensor)(void* self, const GraftSource* source, GraftGraph* graph,
                              GraftValue** constant);
+  /* Or null. Writes the model to `path`, and any further files beside it. */
+  GraftStatus (*write)(void* self, GraftGraph* graph, const char* path);
 } GraftFrontend;
 
 typedef struct GraftOps {
@@ -340,6 +353,7 @@ typedef struct GraftExecutor {
   GraftStatus (*compile)(void* instance, GraftNode* node, GraftKernel* kernel);
   /* Or null. Where it is set, kernels only enqueue their work, and this drains the queue. */
   GraftStatus (*wait)(void* instance);
+  bool compiles_concurrently; /* Several threads may call `compile` at once, on different nodes. */
 } GraftExecutor;
 
 /* ---- The host ------------------------------------------------------------------------------ */
@@ -382,11 +396,20 @@ typedef struct GraftHost {
   const GraftAttribute* (*find_attribute)(GraftNode* node, const char* name); /* Or its default. */
   const GraftShape* (*expected_shape)(GraftNode* node, size_t input);         /* Or null. */
   GraftStatus (*format_rule)(GraftNode* node, const GraftFormatSink* sink);
+  void (*output_info)(GraftGraph* graph, size_t result, GraftOutputInfo* info);
+  /* Entry `index` of the model's metadata; false past the last. */
+  bool (*metadata)(GraftGraph* graph, size_t index, const char** key, GraftString* value);
+  /* The data of a tensor at an address that suits its type, copied out of the file if need be. */
+  void* (*aligned_data)(const GraftTensor* tensor);
 
   /* Editing a graph. In a pass, only within a rewrite. */
   GraftStatus (*add_graph)(GraftGraph* any, GraftGraph** subgraph); /* add_node adopts it. */
   GraftStatus (*add_argument)(GraftGraph* graph, const GraftType* type, GraftValue** value);
-  /* Copies `tensor`. If it has no data, the caller fills the constant before using it. */
+  GraftStatus (*set_fallback)(GraftValue* input, GraftValue* constant);
+  /* Maps a further file of the model, such as its weights, for as long as the model loads. */
+  GraftStatus (*map_file)(GraftGraph* graph, const char* path, GraftString* bytes);
+  /* Copies `tensor`, unless it is large and lies in a mapped file. If it has no data, the caller
+   * fills the constant before using it. */
   GraftStatus (*add_constant)(GraftGraph* graph, const GraftTensor* tensor, GraftValue** value);
   /* Infers the outputs' types. Constants may come from any graph; other inputs only from this.
    * The node stands for the same user's nodes as `origin` or, when that is null, as the nodes that
@@ -402,7 +425,7 @@ typedef struct GraftHost {
   GraftStatus (*set_control_inputs)(GraftNode* node, GraftNode* const* nodes, size_t count);
   GraftStatus (*set_expected_shape)(GraftNode* node, size_t input, const GraftShape* shape);
   GraftStatus (*erase_node)(GraftNode* node); /* It must be unused. */
-  GraftStatus (*set_metadata)(GraftGraph* graph, const char* key, const char* value);
+  GraftStatus (*set_metadata)(GraftGraph* graph, const char* key, GraftString value);
   GraftStatus (*parse_text)(GraftGraph* graph, GraftString text);
 
   /* For shape rules: applies the rules of a subgraph's nodes. */

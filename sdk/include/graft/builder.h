@@ -38,13 +38,19 @@ class Builder {
     return Value(value);
   }
 
+  // Makes an input of the model optional. Unless the user feeds it, it becomes the constant.
+  static void set_fallback(Value input, Value constant) {
+    detail::check(detail::host->set_fallback(input.raw(), constant.raw()));
+  }
+
   // A model's output has a name, and the type that the file declares for it.
   void result(Value value, const std::string& name = {}, const Type& declared = {}) const {
     detail::check(
         detail::host->add_result(graph_.raw(), value.raw(), name.c_str(), &declared.raw()));
   }
 
-  // Copies `data`. With none, fill `constant().data()` before using the value.
+  // Copies `data`, unless it is large and in a mapped file. With none, fill `constant().data()`
+  // before using the value.
   Value constant(DType dtype, const Sizes& shape, const void* data = nullptr) const {
     const GraftTensor tensor = describe_tensor(dtype, shape, data);
     return constant(Tensor(&tensor));

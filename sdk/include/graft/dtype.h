@@ -13,6 +13,7 @@ namespace graft {
 
 // Tensor types have ONNX's numbers. A type narrower than a byte takes the low bits of a whole one.
 // A sequence or an optional is a list of GraftTensors, whose own type stands in the higher bytes.
+// So is a map: its keys and then its values, whose type that is.
 enum class DType : int32_t {  // NOLINT(performance-enum-size): nested types use the higher bytes.
   undefined,
   f32,
@@ -43,6 +44,8 @@ enum class DType : int32_t {  // NOLINT(performance-enum-size): nested types use
   i2,
   sequence = 0x40,
   optional = 0x41,
+  integer_map = 0x42,  // The keys are int64.
+  string_map = 0x43,
 };
 
 namespace detail {
@@ -105,6 +108,7 @@ constexpr DType outer_of(DType dtype) { return DType{static_cast<int32_t>(dtype)
 constexpr DType inner_of(DType dtype) { return DType{static_cast<int32_t>(dtype) >> 8}; }
 
 constexpr bool is_container(DType dtype) { return outer_of(dtype) >= DType::sequence; }
+constexpr bool is_map(DType dtype) { return outer_of(dtype) >= DType::integer_map; }
 // Whether the elements point to other memory.
 constexpr bool is_indirect(DType dtype) { return dtype == DType::string || is_container(dtype); }
 constexpr bool is_float(DType dtype) {
@@ -120,8 +124,10 @@ constexpr size_t size_of(DType dtype) { return detail::info(dtype).size; }
 
 inline std::string to_string(DType dtype) {
   if (!is_container(dtype)) return std::string(detail::info(dtype).name);
-  return (outer_of(dtype) == DType::sequence ? "sequence of " : "optional ") +
-         to_string(inner_of(dtype));
+  constexpr std::array containers{"sequence of ", "optional ", "map from int64 to ",
+                                  "map from string to "};
+  const int index = static_cast<int>(outer_of(dtype)) - static_cast<int>(DType::sequence);
+  return containers.at(index) + to_string(inner_of(dtype));
 }
 
 // The tensor type with this ONNX number.

@@ -39,6 +39,7 @@ struct ExecutorDefinition {
   std::vector<const char*> needs;    // Properties of the graph.
   std::vector<const char*> layouts;  // The layout parts that it may choose.
   bool has_queue = false;
+  bool compiles_concurrently = false;  // Then several threads may be in `compile` at once.
 };
 
 template <>
@@ -108,7 +109,8 @@ struct detail::Binding<ExecutorDefinition> {
                       extends,
                       choose_layouts,
                       compile,
-                      definition.has_queue ? wait : nullptr};
+                      definition.has_queue ? wait : nullptr,
+                      definition.compiles_concurrently};
 };
 
 }  // namespace graft

@@ -87,6 +87,8 @@ class Value : public detail::Handle<GraftValue> {
     const auto self = info();
     return Tensor(self.producer || self.is_argument ? nullptr : self.type->constant);
   }
+  // False unless this is an input of the model that need not be fed.
+  Value fallback() const { return Value(info().fallback); }
   Node producer() const;
   // False unless the producer is an `op` that can run.
   Node producer(std::string_view op) const;

@@ -107,6 +107,12 @@ class Preparation : public Operands {
   void may_extend(size_t output, size_t input) const {
     alias(output, {GRAFT_ALIAS_EXTEND, input, 0});
   }
+  // Output 0 holds the input's bytes from `offset` on. The input may be produced right there, and
+  // the kernel then skips it.
+  void may_contain(size_t input, size_t offset) const {
+    require(static_cast<bool>(this->input(input)), "an alias names a missing operand");
+    prepared_->places[input] = offset;
+  }
 
  private:
   void alias(size_t output, GraftAlias alias) const {

@@ -5,6 +5,7 @@
 #include <graft/shape.h>
 
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -27,9 +28,14 @@ class Tensor {
   size_t byte_size() const { return static_cast<size_t>(count()) * size_of(dtype()); }
   bool is_dead() const { return raw_->shape.rank == GRAFT_RANK_DEAD; }
 
-  // Unchecked, for the inner loops. Only outputs may be written.
+  // Unchecked, for the inner loops. Only outputs may be written. While a model loads, a weight may
+  // lie unaligned in its file: reading it as bytes then saves a copy.
   template <class T = std::byte>
   T* data() const {
+    if constexpr (!std::is_void_v<T>) {
+      if (reinterpret_cast<uintptr_t>(raw_->data) % alignof(T) != 0) [[unlikely]]
+        return static_cast<T*>(detail::host->aligned_data(raw_));
+    }
     return static_cast<T*>(raw_->data);
   }
 
@@ -45,11 +51,11 @@ class Tensor {
   T at(int64_t index) const {
     require(index >= 0 && index < count(), "a tensor has ", count(), " elements; it needs more");
     switch (dtype()) {
-      case DType::boolean: return static_cast<T>(data<uint8_t>()[index] != 0);
-      case DType::i32: return static_cast<T>(data<int32_t>()[index]);
-      case DType::i64: return static_cast<T>(data<int64_t>()[index]);
-      case DType::f32: return static_cast<T>(data<float>()[index]);
-      case DType::f64: return static_cast<T>(data<double>()[index]);
+      case DType::boolean: return static_cast<T>(load<uint8_t>(index) != 0);
+      case DType::i32: return static_cast<T>(load<int32_t>(index));
+      case DType::i64: return static_cast<T>(load<int64_t>(index));
+      case DType::f32: return static_cast<T>(load<float>(index));
+      case DType::f64: return static_cast<T>(load<double>(index));
       default: fail("a tensor is ", dtype(), " where a 32- or 64-bit number is needed");
     }
   }
@@ -69,6 +75,13 @@ class Tensor {
   }
 
  private:
+  template <class T>
+  T load(int64_t index) const {
+    T item;
+    std::memcpy(&item, data() + index * sizeof(T), sizeof(T));
+    return item;
+  }
+
   const GraftTensor* raw_ = nullptr;
 };
 

@@ -1,0 +1,36 @@
+// The files of a model while it loads. Large constants stay in them until a kernel has packed them,
+// so that each weight is written to memory once.
+#pragma once
+
+#include <graft/array.h>
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace graft {
+
+class MappedFiles {
+ public:
+  // The bytes last as long as this object, or any constant that borrows from them.
+  std::string_view map(const std::filesystem::path& path);
+
+  Array borrow_or_copy(const GraftTensor& tensor) const;
+
+  struct File;
+
+ private:
+  std::vector<std::shared_ptr<File>> files_;
+};
+
+// The array itself or, if it is borrowed from a file, a copy.
+Array owned(const Array& array);
+
+// Lets the system take back the pages of a borrowed array. It can still be read.
+void release_pages(const Array& array);
+
+// For GraftHost::aligned_data.
+void* aligned_data(const GraftTensor* tensor);
+
+}  // namespace graft
