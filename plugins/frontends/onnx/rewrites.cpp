@@ -99,4 +99,18 @@ void train_if_statistics_are_wanted(Draft& batch_norm) {
   if (batch_norm.output_count > 1) batch_norm.attributes.set({"training_mode", 1});
 }
 
+void fill_omitted_inputs(Draft& resize) {
+  for (const size_t input : {1, 2})
+    if (!resize.input(input)) resize.set_input(input, resize.builder.constant(DType::f32, {0}));
+}
+
+void leave_parts_to_outputs(Draft& split) { split.attributes.erase("num_outputs"); }
+
+void leave_training_to_outputs(Draft& batch_norm) { batch_norm.attributes.erase("training_mode"); }
+
+void require_last_axis(Draft& softmax) {
+  require(only_ones_follow(softmax.required_input(0).type(), softmax.origin.integer("axis")),
+          "the op works on all the axes from its own on");
+}
+
 }  // namespace graft::onnx

@@ -14,4 +14,10 @@ void resize_asymmetrically(Draft& resize);
 void spread_over_channels(Draft& group_norm);
 void train_if_statistics_are_wanted(Draft& batch_norm);
 
+// These undo some of them.
+void fill_omitted_inputs(Draft& resize);
+void leave_parts_to_outputs(Draft& split);
+void leave_training_to_outputs(Draft& batch_norm);
+void require_last_axis(Draft& softmax);
+
 }  // namespace graft::onnx

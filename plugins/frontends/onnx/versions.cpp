@@ -1,9 +1,11 @@
 #include "versions.h"
 
 #include <limits>
+#include <ranges>
 #include <unordered_map>
 #include <variant>
 
+#include "common/opsets.h"
 #include "rewrites.h"
 
 namespace graft::onnx {
@@ -20,6 +22,13 @@ struct BecameInput {
 struct Dropped {
   const char* attribute;
 };
+// The older op behaved as the newer one does with this value.
+struct Gained {
+  Attribute attribute;
+};
+struct GainedInput {
+  size_t input;
+};
 struct HadDefault {
   Attribute attribute;
 };
@@ -30,15 +39,24 @@ struct ValueRenamed {
 struct OpRenamed {
   const char* to;
 };
-using Rewritten = void (*)(Draft&);
+// With no `undo`, `graft opt` keeps such nodes as they stand in the file.
+struct Rewritten {
+  Rewritten(void (*read)(Draft&), void (*write)(Draft&) = nullptr) : apply(read), undo(write) {}
+
+  void (*apply)(Draft&);
+  void (*undo)(Draft&);
+};
 
 struct Difference {
   std::vector<std::string_view> ops;
   int64_t since;  // The first opset with the newer form.
-  std::variant<BecameInput, Dropped, HadDefault, ValueRenamed, OpRenamed, Rewritten> change;
+  std::variant<BecameInput, Dropped, Gained, GainedInput, HadDefault, ValueRenamed, OpRenamed,
+               Rewritten>
+      change;
 };
 
-// An op's rows apply from top to bottom.
+// Reading applies an op's rows from top to bottom, and writing undoes them from bottom to top.
+// common/opsets.cpp says when each op first appeared.
 std::vector<Difference> differences() {
   const std::vector<std::string_view> binary{"Add", "And", "Div", "Equal", "Greater", "Less",
                                              "Mul", "Or",  "Pow", "Sub",   "Xor"};
@@ -74,6 +92,8 @@ std::vector<Difference> differences() {
       {{"Slice"}, 10, BecameInput{"starts", 1}},
       {{"Slice"}, 10, BecameInput{"ends", 2}},
       {{"Slice"}, 10, BecameInput{"axes", 3}},
+      {{"Slice"}, 10, GainedInput{4}},
+      {{"AveragePool", "MaxPool"}, 10, Gained{{"ceil_mode", 0}}},
       {{"TopK"}, 10, BecameInput{"k", 1, Form::int_in_list}},
       {{"Clip"}, 11, BecameInput{"min", 1, Form::like_data}},
       {{"Clip"}, 11, BecameInput{"max", 2, Form::like_data}},
@@ -81,15 +101,23 @@ std::vector<Difference> differences() {
       {{"Pad"}, 11, BecameInput{"value", 2, Form::like_data}},
       {{"Resize"}, 11, resize_asymmetrically},
       {{"Dropout"}, 12, BecameInput{"ratio", 1, Form::real_scalar}},
-      {{"Resize"}, 13, omit_empty_inputs},
+      {{"Resize"}, 13, Rewritten{omit_empty_inputs, fill_omitted_inputs}},
+      {{"ReduceSum"}, 13, Gained{{"noop_with_empty_axes", 0}}},
       {{"ReduceSum", "Squeeze", "Unsqueeze"}, 13, BecameInput{"axes", 1}},
       {{"Split"}, 13, BecameInput{"split", 1}},
       {softmaxes, 13, HadDefault{{"axis", 1}}},
-      {softmaxes, 13, flatten_from_axis},
-      {{"BatchNormalization"}, 14, train_if_statistics_are_wanted},
+      {softmaxes, 13, Rewritten{flatten_from_axis, require_last_axis}},
+      {{"BatchNormalization"},
+       14,
+       Rewritten{train_if_statistics_are_wanted, leave_training_to_outputs}},
+      {{"Reshape"}, 14, Gained{{"allowzero", 0}}},
+      {{"Shape"}, 15, Gained{{"start", 0}}},
+      {{"Shape"}, 15, Gained{"end"}},
       {{"RoiAlign"}, 16, HadDefault{{"coordinate_transformation_mode", "output_half_pixel"}}},
       {reductions, 18, BecameInput{"axes", 1}},
-      {{"Split"}, 18, count_equal_parts},
+      {reductions, 18, Gained{{"noop_with_empty_axes", 0}}},
+      {{"Pad"}, 18, GainedInput{3}},
+      {{"Split"}, 18, Rewritten{count_equal_parts, leave_parts_to_outputs}},
       {{"DFT"}, 20, HadDefault{{"axis", 1}}},
       {{"DFT"}, 20, BecameInput{"axis", 2, Form::int_scalar}},
       {{"GridSample"}, 20, ValueRenamed{"mode", "bilinear", "linear"}},
@@ -116,6 +144,18 @@ Value as_input(const Draft& node, const char* name, Form form) {
   return node.add_step("CastLike", {scalar, data});
 }
 
+Attribute as_attribute(Value input, const char* name, Form form) {
+  const Tensor tensor = input.constant();
+  require(bool(tensor), "its ", name, " must be constant");
+  switch (form) {
+    case Form::int_list: return {name, Ints(tensor.to_vector<int64_t>())};
+    case Form::int_scalar:
+    case Form::int_in_list: return {name, tensor.item<int64_t>()};
+    case Form::real_list: return {name, std::span<const float>(tensor.to_vector<float>())};
+    default: return {name, tensor.item<float>()};
+  }
+}
+
 struct Apply {
   Draft& node;
 
@@ -125,6 +165,8 @@ struct Apply {
     node.attributes.erase(change.attribute);
   }
   void operator()(const Dropped& change) const { node.attributes.erase(change.attribute); }
+  void operator()(const Gained&) const {}
+  void operator()(const GainedInput&) const {}
   void operator()(const HadDefault& change) const {
     if (!node.attributes.find(change.attribute.name())) node.attributes.set(change.attribute);
   }
@@ -134,24 +176,72 @@ struct Apply {
       node.attributes.set({name, change.to});
   }
   void operator()(const OpRenamed& change) const { node.op = change.to; }
-  void operator()(Rewritten rewrite) const { rewrite(node); }
+  void operator()(const Rewritten& change) const { change.apply(node); }
 };
 
-}  // namespace
+struct Undo {
+  Draft& node;
 
-void upgrade(Draft& node, int64_t opset) {
+  void operator()(const BecameInput& change) const {
+    if (!node.input(change.input)) return;
+    node.attributes.set(as_attribute(node.input(change.input), change.attribute, change.form));
+    node.inputs[change.input] = {};
+  }
+  void operator()(const Dropped&) const {}
+  void operator()(const Gained& change) const {
+    const std::string& name = change.attribute.name();
+    const GraftAttribute* written = node.attributes.find(name);
+    require(!written || Attribute(*written) == change.attribute, "it has no attribute ", name);
+    node.attributes.erase(name);
+  }
+  void operator()(const GainedInput& change) const {
+    require(!node.input(change.input), "it has no input ", change.input);
+  }
+  void operator()(const HadDefault& change) const {
+    const char* name = change.attribute.name().c_str();
+    if (!node.attributes.has(name) && node.origin.has(name))
+      node.attributes.set(Attribute(*node.origin.find(name)));
+  }
+  void operator()(const ValueRenamed& change) const {
+    Apply{node}(ValueRenamed{change.attribute, change.to, change.from});
+  }
+  void operator()(const OpRenamed&) const {}
+  void operator()(const Rewritten& change) const {
+    require(change.undo != nullptr, "the op has another meaning");
+    change.undo(node);
+  }
+};
+
+std::span<const Difference* const> rows_of(std::string_view op) {
   static const auto table = differences();
   static const auto rows_by_op = [] {
     std::unordered_map<std::string_view, std::vector<const Difference*>> rows;
     for (const Difference& row : table)
-      for (const auto op : row.ops) rows[op].push_back(&row);
+      for (const auto name : row.ops) rows[name].push_back(&row);
     return rows;
   }();
+  const auto rows = rows_by_op.find(op);
+  if (rows == rows_by_op.end()) return {};
+  return rows->second;
+}
 
-  const auto rows = rows_by_op.find(node.op);
-  if (rows == rows_by_op.end()) return;
-  for (const Difference* row : rows->second)
+}  // namespace
+
+void upgrade(Draft& node, int64_t opset) {
+  for (const Difference* row : rows_of(node.op))
     if (opset < row->since) std::visit(Apply{node}, row->change);
+}
+
+void downgrade(Draft& node, int64_t opset) {
+  require(opset >= first_opset_of(node.op), "there is no such op");
+  for (const Difference* row : std::views::reverse(rows_of(node.op)))
+    if (opset < row->since) std::visit(Undo{node}, row->change);
+}
+
+bool differs_between(std::string_view op, int64_t older, int64_t newer) {
+  return std::ranges::any_of(rows_of(op), [&](const Difference* row) {
+    return older < row->since && row->since <= newer;
+  });
 }
 
 }  // namespace graft::onnx

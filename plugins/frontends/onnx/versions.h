@@ -10,4 +10,9 @@ inline constexpr int64_t newest_opset = 27;
 // Respells a node of the given opset as one of the newest. May add nodes that feed it.
 void upgrade(Draft& node, int64_t opset);
 
+// The reverse, for a draft made from its `origin`. Fails if the opset has no such node.
+void downgrade(Draft& node, int64_t opset);
+
+bool differs_between(std::string_view op, int64_t older, int64_t newer);
+
 }  // namespace graft::onnx
