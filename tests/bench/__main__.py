@@ -1,19 +1,31 @@
-"""Checks Graft's results on real models, and times it beside ONNX Runtime and OpenVINO."""
+"""Checks Graft's results on real models, and measures it beside other engines."""
 
 import argparse
+import importlib
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from bench import report
-from bench.check import expected_outputs
+from bench.chart import to_svg
 from bench.engines import GRAFT
-from bench.measure import measure
 from bench.models import HEADLINE, MODELS, WIDER
+from bench.options import Options
+
+# Each is a flag, and a module of `bench.sections` that is imported only if it is asked for.
+SECTIONS = {
+    "calls": "the time of one call",
+    "first-result": "the time from a model's path to its first result",
+}
+DEFAULT_SECTIONS = ["calls", "first-result"]
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    sections = parser.add_argument_group("sections", f"default: {', '.join(DEFAULT_SECTIONS)}")
+    for name, summary in SECTIONS.items():
+        sections.add_argument(
+            f"--{name}", dest="sections", action="append_const", const=name, help=summary
+        )
     parser.add_argument(
         "--models",
         nargs="+",
@@ -21,6 +33,21 @@ def _parse_arguments() -> argparse.Namespace:
         default=[model.name for model in HEADLINE],
         metavar="NAME",
         help=f"any of {', '.join(MODELS)} (default: the first {len(HEADLINE)})",
+    )
+    parser.add_argument(
+        "--wider",
+        dest="models",
+        action="store_const",
+        const=[model.name for model in WIDER],
+        help="the models outside the geometric mean",
+    )
+    parser.add_argument(
+        "--cases",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="DIR",
+        help="more for --tensorflow: folders with a model.pb, in ONNX's test-data layout",
     )
     parser.add_argument(
         "--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2"
@@ -31,10 +58,8 @@ def _parse_arguments() -> argparse.Namespace:
         default=1.2,
         help="time spent on each engine, per model and thread count (default: %(default)s)",
     )
-    parser.add_argument(
-        "--wider", action="store_true", help="add the models outside the geometric mean"
-    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speed-ups, as SVG")
     arguments = parser.parse_args()
     if min(arguments.threads) < 1 or not arguments.seconds > 0:
         parser.error("--threads and --seconds must be positive")
@@ -43,28 +68,31 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = _parse_arguments()
-    names = arguments.models + [model.name for model in WIDER if arguments.wider]
+    models = [MODELS[name] for name in arguments.models]
+    options = Options(models, arguments.threads, arguments.seconds, arguments.cases)
+    tables: list[report.Table] = []
     try:
-        # Exporters print their progress, and standard output is for the report.
-        with redirect_stdout(sys.stderr):
-            paths = {name: MODELS[name].fetch() for name in names}
+        for name in arguments.sections or DEFAULT_SECTIONS:
+            tables += importlib.import_module(f"bench.sections.{name.replace('-', '_')}").run(
+                options
+            )
     except ModuleNotFoundError as error:
-        requirements = Path(__file__).with_name("requirements.txt")
-        sys.exit(f"error: {error}; run: pip install huggingface_hub -r {requirements}")
+        here = Path(__file__).parent
+        files = f"-r {here / 'requirements.txt'} -r {here.parent / 'requirements-full.txt'}"
+        sys.exit(f"error: {error}; run: pip install huggingface_hub {files}")
 
-    results = []
-    for name, path in paths.items():
-        print(f"timing {name}", file=sys.stderr)
-        all_feeds = MODELS[name].feeds()
-        expected = expected_outputs(path, all_feeds)
-        for threads in arguments.threads:
-            results.append(measure(path, all_feeds, expected, threads, arguments.seconds))
-
-    print(report.to_markdown(results))
+    print(report.to_markdown(tables))
     if arguments.json:
-        arguments.json.write_text(report.to_json(results))
+        arguments.json.write_text(report.to_json(tables))
+    if arguments.chart:
+        arguments.chart.write_text(to_svg(tables))
 
-    failed = dict.fromkeys(result.model for result in results if GRAFT.name in result.failures)
+    failed = dict.fromkeys(
+        failure.name
+        for table in tables
+        for failure in table.failures
+        if failure.engine == GRAFT.name
+    )
     if failed:
         print(f"error: Graft failed on {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

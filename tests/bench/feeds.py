@@ -47,22 +47,65 @@ def page(height: int, width: int) -> Feeds:
     return {"x": (paper + rng.normal(0, 0.03, (1, 3, height, width))).astype(np.float32)}
 
 
-def sentence(length: int) -> Feeds:
-    """Random words from BERT's vocabulary, between [CLS] and [SEP]."""
-    words = np.random.default_rng(length).integers(1996, 29000, length - 2)
-    ids = np.array([[101, *words, 102]], np.int64)
+def sentences(count: int, length: int) -> Feeds:
+    """Random words from BERT's vocabulary, between [CLS] and [SEP]. All but one are padded."""
+    rng = np.random.default_rng(length)
+    ids = np.zeros((count, length), np.int64)
+    for index, row in enumerate(ids):
+        used = rng.integers(length // 2, length) if index else length
+        row[:used] = 101, *rng.integers(1996, 29000, used - 2), 102
+    mask = (ids != 0).astype(np.int64)
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def pictures(count: int = 1, side: int = 224, seed: int = 0) -> Feeds:
+    """Normalised images with detail at several scales, as photographs have."""
+    rng = np.random.default_rng(seed)
+    layers = [
+        rng.normal(0, 0.5, (count, 3, side // cell, side // cell)).repeat(cell, 2).repeat(cell, 3)
+        for cell in (1, 4, 16, side // 4)
+    ]
+    return {"input": np.sum(layers, axis=0).astype(np.float32)}
+
+
+def _cache(prefix: str, layers: int, heads: int, length: int) -> Feeds:
+    rng = np.random.default_rng(length)
     return {
-        "input_ids": ids,
-        "attention_mask": np.ones_like(ids),
-        "token_type_ids": np.zeros_like(ids),
+        f"{prefix}.{layer}.{part}": rng.normal(0, 0.5, (1, heads, length, 64)).astype(np.float32)
+        for layer in range(layers)
+        for part in ("key", "value")
     }
 
 
-def picture(seed: int = 0) -> Feeds:
-    """A normalised 224x224 image with detail at several scales, as a photograph has."""
-    rng = np.random.default_rng(seed)
-    layers = [
-        rng.normal(0, 0.5, (1, 3, 224 // cell, 224 // cell)).repeat(cell, 2).repeat(cell, 3)
-        for cell in (1, 4, 16, 56)
-    ]
-    return {"input": np.sum(layers, axis=0).astype(np.float32)}
+def gpt2_tokens(new: int, past: int) -> Feeds:
+    return {
+        "input_ids": np.random.default_rng(past).integers(0, 50000, (1, new)),
+        "attention_mask": np.ones((1, past + new), np.int64),
+        "position_ids": np.arange(past, past + new)[None],
+        **_cache("past", layers=6, heads=12, length=past),
+    }
+
+
+def spectrogram() -> Feeds:
+    """Whisper's 30 seconds, in sounds of 80 ms."""
+    sounds = np.random.default_rng(0).uniform(-1, 1, (1, 80, 375))
+    return {"input_features": sounds.repeat(8, 2).astype(np.float32)}
+
+
+def whisper_token(past: int) -> Feeds:
+    return {
+        "input_ids": np.random.default_rng(past).integers(0, 50000, (1, 1)),
+        **_cache("past", layers=4, heads=6, length=past),
+        **_cache("audio", layers=4, heads=6, length=1500),
+    }
+
+
+def phonemes(count: int) -> Feeds:
+    """For a Piper voice, with its noise turned off so that every engine says the same."""
+    ids = np.zeros(2 * count + 3, np.int64)  # A pad follows each symbol but the last.
+    ids[::2] = 1, *np.random.default_rng(count).integers(14, 39, count), 2
+    return {
+        "input": ids[None],
+        "input_lengths": np.array([len(ids)]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }

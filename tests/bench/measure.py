@@ -1,7 +1,9 @@
-"""Checks every engine on one model, then times them in turns."""
+"""Checks every engine on one model, then measures them in turns."""
 
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median
@@ -9,6 +11,7 @@ from statistics import fmean, median
 from bench.check import check_outputs
 from bench.engines import ENGINES, Engine, Run
 from bench.feeds import Array, Feeds
+from bench.processes import describe, in_fresh_process
 
 # Engines take turns, so that a slow spell of the machine falls on all of them alike.
 ROUNDS = 6
@@ -16,24 +19,36 @@ LOADS = 3
 WARM_UP_SECONDS = 0.03
 
 
-@dataclass(frozen=True)
-class Timing:
-    ms: float
-    ms_by_shape: list[float]
-    first_result_ms: float
-
-
 @dataclass
 class Result:
-    """Each engine's name is in either `timings` or `failures`."""
+    """One model's figure in each engine, or why there is none."""
 
-    model: str
-    threads: int
-    timings: dict[str, Timing] = field(default_factory=dict)
+    name: str
+    engines: list[str]
+    figures: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def start(cls, name: str, engines: Sequence[Engine]) -> "Result":
+        print(f"measuring {name}", file=sys.stderr)
+        return cls(name, [engine.name for engine in engines])
 
-def _wait_until_idle() -> None:
+    @contextmanager
+    def attempt(self, engine: Engine) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - the engines share no exception type.
+            self.failures[engine.name] = describe(error)
+            self.figures.pop(engine.name, None)
+
+    def turns(self, engines: Sequence[Engine], rounds: int) -> Iterator[Engine]:
+        """Skips those that failed. The order alternates, so that none always follows another."""
+        for index in range(rounds):
+            order = reversed(engines) if index % 2 else engines
+            yield from (engine for engine in order if engine.name not in self.failures)
+
+
+def wait_until_idle() -> None:
     """Lets the last engine's workers stop spinning, or they would take the next one's cores."""
     nap = 0.02
     for _ in range(25):
@@ -43,89 +58,100 @@ def _wait_until_idle() -> None:
             return
 
 
-class _Trial:
-    """One engine with one loaded model, and its samples in seconds."""
+def milliseconds(function: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return 1e3 * (time.perf_counter() - start)
 
-    def __init__(self, engine: Engine, path: Path, threads: int, all_feeds: list[Feeds]) -> None:
-        self.engine = engine
-        self._path = path
-        self._threads = threads
+
+class _Trial:
+    """One loaded model, and the times of its calls for each shape."""
+
+    def __init__(self, run: Run, all_feeds: Sequence[Feeds]) -> None:
+        self._run = run
         # Its own copy: an engine that works on its inputs in place must not affect the others.
         self._feeds = [{name: x.copy() for name, x in feeds.items()} for feeds in all_feeds]
-        self._run: Run = engine.load(path, threads)
         self._calls: list[list[float]] = [[] for _ in all_feeds]
-        self._loads: list[float] = []
 
-    def check(self, expected: list[Sequence[Array]]) -> None:
+    def check(self, expected: Sequence[Sequence[Array]]) -> None:
         for feeds, outputs in zip(self._feeds, expected, strict=True):
             check_outputs(self._run(feeds), outputs)
 
-    def time_first_result(self) -> None:
-        _wait_until_idle()
-        start = time.perf_counter()
-        run = self.engine.load(self._path, self._threads)
-        run(self._feeds[0])
-        self._loads.append(time.perf_counter() - start)
-
-    def time_calls(self, seconds: float) -> None:
-        _wait_until_idle()
-        self._rotate(WARM_UP_SECONDS, [[] for _ in self._feeds])
+    def sample(self, seconds: float) -> None:
+        wait_until_idle()
+        # A long call is its own warm-up.
+        if not self._calls[0] or self.ms() < 1e3 * WARM_UP_SECONDS:
+            self._rotate(WARM_UP_SECONDS, [[] for _ in self._feeds])
         self._rotate(seconds, self._calls)
 
-    def timing(self) -> Timing:
-        by_shape = [1e3 * median(calls) for calls in self._calls]
-        return Timing(fmean(by_shape), by_shape, 1e3 * median(self._loads))
+    def ms(self) -> float:
+        return fmean(map(median, self._calls))
 
     def _rotate(self, seconds: float, samples: list[list[float]]) -> None:
         """Sends every shape in turn, at least once, until the time is up."""
-        run, clock = self._run, time.perf_counter
-        deadline = clock() + seconds
+        deadline = time.perf_counter() + seconds
         while True:
             for feeds, calls in zip(self._feeds, samples, strict=True):
-                start = clock()
-                run(feeds)
-                calls.append(clock() - start)
-            if clock() >= deadline:
+                calls.append(milliseconds(self._run, feeds))
+            if time.perf_counter() >= deadline:
                 return
 
 
-def _turns(trials: list[_Trial], rounds: int) -> Iterator[_Trial]:
-    """Alternates the order, so that no engine always follows the same one."""
-    for index in range(rounds):
-        yield from reversed(trials) if index % 2 else trials
-
-
-def _describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"
-
-
-def measure(
+def time_calls(
+    name: str,
     path: Path,
-    all_feeds: list[Feeds],
-    expected: list[Sequence[Array]],
+    all_feeds: Sequence[Feeds],
+    expected: Sequence[Sequence[Array]],
     threads: int,
     seconds: float,
+    engines: Sequence[Engine] = ENGINES,
 ) -> Result:
-    result = Result(path.stem, threads)
-    trials = []
-    for engine in ENGINES:
-        try:
-            trial = _Trial(engine, path, threads, all_feeds)
-            trial.check(expected)
-            trials.append(trial)
-        except Exception as error:  # noqa: BLE001 - the engines share no exception type.
-            result.failures[engine.name] = _describe(error)
-
-    for trial in _turns(trials, ROUNDS):
-        trial.time_calls(seconds / ROUNDS)
-    for trial in _turns(trials, LOADS):
-        trial.time_first_result()
-
-    for trial in trials:
-        try:
+    """The mean of the shapes' median times, in milliseconds."""
+    result = Result.start(name, engines)
+    trials = {}
+    for engine in engines:
+        with result.attempt(engine):
+            trials[engine] = _Trial(engine.load(path, threads), all_feeds)
+            trials[engine].check(expected)
+    for engine in result.turns(engines, ROUNDS):
+        trials[engine].sample(seconds / ROUNDS)
+    for engine in result.turns(engines, 1):
+        with result.attempt(engine):
             # Again, because a repeated shape takes a different path from a new one.
-            trial.check(expected)
-            result.timings[trial.engine.name] = trial.timing()
-        except Exception as error:  # noqa: BLE001
-            result.failures[trial.engine.name] = _describe(error)
+            trials[engine].check(expected)
+            result.figures[engine.name] = trials[engine].ms()
+    return result
+
+
+def _first_result(
+    engine: Engine, path: Path, threads: int, feeds: Feeds, expected: Sequence[Array]
+) -> float:
+    engine.module()  # Importing it is not timed.
+    wait_until_idle()
+    start = time.perf_counter()
+    run = engine.load(path, threads)
+    outputs = run(feeds)
+    elapsed = time.perf_counter() - start
+    check_outputs(outputs, expected)
+    return 1e3 * elapsed
+
+
+def time_first_result(
+    name: str,
+    path: Path,
+    feeds: Feeds,
+    expected: Sequence[Array],
+    threads: int,
+    engines: Sequence[Engine] = ENGINES,
+    limit: float | None = None,
+) -> Result:
+    """The median over fresh processes, in milliseconds. A load of over 2 s is not repeated."""
+    result = Result.start(name, engines)
+    samples: dict[Engine, list[float]] = {engine: [] for engine in engines}
+    for engine in result.turns(engines, LOADS):
+        if result.figures.get(engine.name, 0) < 2000:
+            with result.attempt(engine):
+                arguments = engine, path, threads, feeds, expected
+                samples[engine].append(in_fresh_process(_first_result, *arguments, limit=limit))
+                result.figures[engine.name] = median(samples[engine])
     return result

@@ -1,5 +1,6 @@
 """The benchmark's models: where each comes from, and what it is fed."""
 
+import importlib
 import os
 import tempfile
 from collections.abc import Callable
@@ -7,8 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench import downloads, exports, feeds, gru_loop
+from bench import downloads, feeds, gru_loop
 from bench.feeds import Feeds
+from bench.processes import in_fresh_process
 
 
 def cache_folder() -> Path:
@@ -16,15 +18,34 @@ def cache_folder() -> Path:
 
 
 @dataclass(frozen=True)
+class _Exported:
+    """A function of `exports`, by name, because importing PyTorch takes seconds."""
+
+    function: str
+    argument: object
+
+    def __call__(self, target: Path) -> None:
+        in_fresh_process(self._export, target)
+
+    def _export(self, target: Path) -> None:
+        getattr(importlib.import_module("bench.exports"), self.function)(self.argument, target)
+
+
+@dataclass(frozen=True)
 class Model:
     name: str
     write: Callable[[Path], None]
     feeds: Callable[[], list[Feeds]]  # One for each shape, smallest first.
-    needs_torch: bool = False
+    file: str | None = None  # Its name in the cache, where several models share one file.
+    suffix: str = ".onnx"
+
+    @property
+    def needs_torch(self) -> bool:
+        return isinstance(self.write, _Exported)
 
     def fetch(self) -> Path:
         """Returns the model's file in the cache, making it first if it is missing."""
-        path = cache_folder() / f"{self.name}.onnx"
+        path = cache_folder() / f"{self.file or self.name}{self.suffix}"
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             # Renamed into place, so an interrupted or parallel run never sees half a file.
@@ -42,16 +63,18 @@ def _ocr(name: str, file: str, sizes: list[tuple[int, int]]) -> Model:
 
 
 def _cnn(name: str, architecture: str) -> Model:
-    return Model(name, partial(exports.torchvision_cnn, architecture), _pictures, needs_torch=True)
+    return Model(name, _Exported("torchvision_cnn", architecture), _pictures)
 
 
 def _pictures() -> list[Feeds]:
-    return [feeds.picture()]
+    return [feeds.pictures()]
 
 
 def _sentences() -> list[Feeds]:
-    return [feeds.sentence(length) for length in (7, 16, 33, 64, 128)]
+    return [feeds.sentences(1, length) for length in (7, 16, 33, 64, 128)]
 
+
+_MINILM = partial(downloads.from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 # The models of the geometric mean.
 HEADLINE = (
@@ -68,35 +91,60 @@ HEADLINE = (
     ),
     _ocr("ocr-rec", "ch_PP-OCRv4_rec_infer.onnx", [(48, 96), (48, 200), (48, 320)]),
     _ocr("ocr-det", "ch_PP-OCRv4_det_infer.onnx", [(320, 480), (480, 640)]),
-    Model(
-        "minilm",
-        partial(downloads.from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-        _sentences,
-    ),
+    Model("minilm", _MINILM, _sentences),
     _cnn("mobilenetv2", "mobilenet_v2"),
     _cnn("resnet18", "resnet18"),
     _cnn("resnet50", "resnet50"),
 )
 
+_GPT2 = _Exported("text_decoder", "distilbert/distilgpt2")
+_WHISPER = "openai/whisper-tiny"
+_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+
+
+def _batches(size: int) -> tuple[Model, Model]:
+    cnn = _Exported("torchvision_cnn_for_batches", "resnet18")
+    return (
+        Model(f"resnet18-b{size}", cnn, lambda: [feeds.pictures(size)], file="resnet18-batches"),
+        Model(f"minilm-b{size}", _MINILM, lambda: [feeds.sentences(size, 64)], file="minilm"),
+    )
+
+
 # These show whether the speed carries over to models that Graft was not tuned on.
 WIDER = (
     Model(
         "minilm-export",
-        partial(exports.text_encoder, "sentence-transformers/all-MiniLM-L6-v2"),
+        _Exported("text_encoder", "sentence-transformers/all-MiniLM-L6-v2"),
         _sentences,
-        needs_torch=True,
     ),
     _ocr("ocr-cls", "ch_ppocr_mobile_v2.0_cls_infer.onnx", [(48, 192)]),
     _cnn("efficientnet-b0", "efficientnet_b0"),
     _cnn("mobilenetv3-small", "mobilenet_v3_small"),
     _cnn("squeezenet", "squeezenet1_1"),
     _cnn("shufflenetv2", "shufflenet_v2_x1_0"),
+    Model("yolo", _Exported("yolo_detector", 640), lambda: [feeds.pictures(side=640)]),
+    Model("dinov2-small", _Exported("image_encoder", "facebook/dinov2-small"), _pictures),
+    Model("vit-base", _Exported("image_classifier", "google/vit-base-patch16-224"), _pictures),
+    Model("gpt2-prompt", _GPT2, lambda: [feeds.gpt2_tokens(64, past=0)], file="distilgpt2"),
     Model(
-        "dinov2-small",
-        partial(exports.image_encoder, "facebook/dinov2-small"),
-        _pictures,
-        needs_torch=True,
+        "gpt2-step",
+        _GPT2,
+        lambda: [feeds.gpt2_tokens(1, past) for past in (16, 128, 512)],
+        file="distilgpt2",
     ),
+    Model("whisper-encoder", _Exported("speech_encoder", _WHISPER), lambda: [feeds.spectrogram()]),
+    Model(
+        "whisper-step",
+        _Exported("speech_decoder_step", _WHISPER),
+        lambda: [feeds.whisper_token(past) for past in (4, 32, 128)],
+    ),
+    Model(
+        "piper",
+        partial(downloads.from_hub, "rhasspy/piper-voices", _VOICE),
+        lambda: [feeds.phonemes(count) for count in (12, 40)],
+    ),
+    *_batches(8),
+    *_batches(32),
 )
 
 MODELS = {model.name: model for model in (*HEADLINE, *WIDER)}

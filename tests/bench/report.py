@@ -1,126 +1,116 @@
-"""The results as Markdown and as JSON."""
+"""Tables of results, as Markdown and as JSON."""
 
 import json
 import os
 import platform
 import re
 import textwrap
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
-from bench.engines import ENGINES, GRAFT, PEERS
+from bench.engines import ENGINES, GRAFT
 from bench.measure import Result
-from bench.models import HEADLINE
 
-_HEADLINE_NAMES = {model.name for model in HEADLINE}
-_FIGURES = {"ms": "one call", "first_result_ms": "from the path to the first result"}
+Cell = str | float | None
+SPEED_UP = "Speed-up"
 
 
-def _cpu_name() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    text = cpuinfo.read_text() if cpuinfo.exists() else ""
-    match = re.search(r"^model name\s*: (.+)$", text, re.MULTILINE)
-    return match[1] if match else platform.machine()
+@dataclass(frozen=True)
+class Failure:
+    """One of Graft's makes the benchmark fail."""
+
+    engine: str
+    name: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Each row starts with its name. Integers print whole, and floats to three digits."""
+
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    failures: list[Failure] = field(default_factory=list)
+
+
+def with_threads(title: str, threads: int) -> str:
+    return f"{title}, {threads} thread{'s' * (threads != 1)}"
+
+
+def failures_of(results: Sequence[Result]) -> list[Failure]:
+    return [
+        Failure(engine, result.name, why)
+        for result in results
+        for engine, why in result.failures.items()
+    ]
+
+
+def _speed_up(result: Result) -> float | None:
+    theirs = [figure for engine, figure in result.figures.items() if engine != GRAFT.name]
+    ours = result.figures.get(GRAFT.name)
+    return min(theirs) / ours if ours and theirs else None
+
+
+def comparison(
+    title: str, results: Sequence[Result], unit: str = "ms", ratio: str | None = SPEED_UP
+) -> Table:
+    """A column for each engine, and the least of the peers' figures over Graft's."""
+    engines = dict.fromkeys(name for r in results for name in (GRAFT.name, *r.engines))
+    header = ["Model", *(f"{engine}, {unit}" for engine in engines)]
+    rows: list[list[Cell]] = [[r.name, *map(r.figures.get, engines)] for r in results]
+    if ratio:
+        header.append(ratio)
+        for row, result in zip(rows, results, strict=True):
+            row.append(_speed_up(result))
+        ratios = list(map(_speed_up, results))
+        if len(ratios) > 1:
+            # A failure must not improve the mean.
+            mean = geometric_mean(filter(None, ratios)) if all(ratios) else None
+            rows.append([f"**Geometric mean of {len(ratios)}**", *[""] * len(engines), mean])
+    return Table(title, header, rows, failures_of(results))
 
 
 def _setup() -> dict[str, str]:
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    match = re.search(r"^model name\s*: (.+)$", text, re.MULTILINE)
     return {
-        "CPU": f"{_cpu_name()} ({os.cpu_count()} logical cores)",
+        "CPU": f"{match[1] if match else platform.machine()} ({os.cpu_count()} logical cores)",
         "Python": platform.python_version(),
         **{engine.name: engine.version() for engine in ENGINES},
     }
 
 
-def _figure(result: Result, engine: str, figure: str) -> float | None:
-    timing = result.timings.get(engine)
-    return getattr(timing, figure) if timing else None
+def _text(cell: Cell, column: str) -> str:
+    if not isinstance(cell, float):
+        return "n/a" if cell is None else str(cell)
+    if column == SPEED_UP:
+        return f"{cell:.2f}\N{MULTIPLICATION SIGN}"
+    return f"{cell:.0f}" if cell >= 99.95 else f"{cell:#.3g}"
 
 
-def _speed_up(result: Result, figure: str) -> float | None:
-    """Graft's speed over the faster peer's."""
-    ours = _figure(result, GRAFT.name, figure)
-    theirs = [ms for peer in PEERS if (ms := _figure(result, peer.name, figure))]
-    return min(theirs) / ours if ours and theirs else None
-
-
-def _mean_speed_up(results: list[Result], figure: str) -> float | None:
-    """None if any model is missing: a failure must not improve the mean."""
-    ratios = [ratio for result in results if (ratio := _speed_up(result, figure))]
-    return geometric_mean(ratios) if ratios and len(ratios) == len(results) else None
-
-
-def _ms(value: float | None) -> str:
-    if value is None:
-        return "n/a"
-    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
-
-
-def _ratio(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.2f}x"
-
-
-def _model_row(result: Result, figure: str) -> list[str]:
-    times = [_ms(_figure(result, engine.name, figure)) for engine in ENGINES]
-    return [result.model, *times, _ratio(_speed_up(result, figure))]
-
-
-def _table(results: list[Result], figure: str) -> str:
-    headline = [result for result in results if result.model in _HEADLINE_NAMES]
-    wider = [result for result in results if result.model not in _HEADLINE_NAMES]
-    rows = [["Model", *(f"{engine.name}, ms" for engine in ENGINES), "Speed-up"]]
-    rows += [_model_row(result, figure) for result in headline]
-    if headline:
-        mean = _ratio(_mean_speed_up(headline, figure))
-        rows.append([f"**Geometric mean of {len(headline)}**", *[""] * len(ENGINES), mean])
-    rows += [_model_row(result, figure) for result in wider]
-
+def _markdown(table: Table) -> str:
+    rows = [table.header, *(list(map(_text, row, table.header)) for row in table.rows)]
     first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
     rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in rest)])
     cells = ([name.ljust(first), *map(str.rjust, values, rest)] for name, *values in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
-
-
-def _by_threads(results: list[Result]) -> dict[int, list[Result]]:
-    groups: dict[int, list[Result]] = {}
-    for result in results:
-        groups.setdefault(result.threads, []).append(result)
-    return groups
-
-
-def _threads(count: int) -> str:
-    return "1 thread" if count == 1 else f"{count} threads"
-
-
-def to_markdown(results: list[Result]) -> str:
+    notes = (f"- {f.engine}, {f.name}: {textwrap.shorten(f.why, 300)}" for f in table.failures)
     blocks = [
-        "\n".join(f"- {name}: {value}" for name, value in _setup().items()),
-        "float32, batch 1, through Python. The speed-up is Graft's over the faster peer.",
+        f"### {table.title}",
+        "\n".join(f"| {' | '.join(row)} |" for row in cells),
+        "\n".join(notes),
     ]
-    for figure, title in _FIGURES.items():
-        for threads, group in _by_threads(results).items():
-            blocks += [f"### {_threads(threads)}: {title}", _table(group, figure)]
-    failures = [
-        f"- {engine}, {result.model}, {_threads(result.threads)}: {textwrap.shorten(why, 300)}"
-        for result in results
-        for engine, why in result.failures.items()
-    ]
-    if failures:
-        blocks += ["### Not timed", "\n".join(failures)]
-    return "\n\n".join(blocks)
+    return "\n\n".join(filter(None, blocks))
 
 
-def to_json(results: list[Result]) -> str:
-    headline = _by_threads([result for result in results if result.model in _HEADLINE_NAMES])
-    document = {
-        "setup": _setup(),
-        "results": [
-            {**asdict(result), "speed_up": {key: _speed_up(result, key) for key in _FIGURES}}
-            for result in results
-        ],
-        "geometric_mean_speed_up": [
-            {"threads": threads, **{key: _mean_speed_up(group, key) for key in _FIGURES}}
-            for threads, group in headline.items()
-        ],
-    }
-    return json.dumps(document, indent=2) + "\n"
+def to_markdown(tables: Sequence[Table]) -> str:
+    setup = "\n".join(f"- {name}: {value}" for name, value in _setup().items())
+    method = "Through Python. A speed-up is Graft's over the fastest peer."
+    return "\n\n".join([setup, method, *map(_markdown, tables)])
+
+
+def to_json(tables: Sequence[Table]) -> str:
+    return json.dumps({"setup": _setup(), "tables": list(map(asdict, tables))}, indent=2) + "\n"

@@ -1,0 +1,1 @@
+"""The parts of the benchmark. Each module has `run(options: Options) -> list[Table]`."""
