@@ -21,8 +21,10 @@ Dim extent_of(Dim kernel, int64_t dilation) { return (kernel - 1) * dilation + 1
 }  // namespace
 
 Window::Window(const AttributeSource& attributes)
-    : auto_pad_(
-          attributes.choice<AutoPad>("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})),
+    : auto_pad_(attributes.has("auto_pad")
+                    ? attributes.choice<AutoPad>("auto_pad",
+                                                 {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})
+                    : AutoPad::not_set),
       ceil_mode_(attributes.is_set("ceil_mode")),
       kernel_shape_(at_least(1, attributes, "kernel_shape")),
       strides_(at_least(1, attributes, "strides")),

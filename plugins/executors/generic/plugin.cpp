@@ -1,4 +1,5 @@
 #include "kernels.h"
+#include "special/special.h"
 
 namespace graft::generic {
 namespace {
@@ -8,6 +9,7 @@ class GenericExecutor : public Executor {
   GenericExecutor() {
     add_basic_kernels(table_);
     add_network_kernels(table_);
+    special::add_kernels(table_);
   }
 
   bool claims(Node node) const override {

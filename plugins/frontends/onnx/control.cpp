@@ -9,7 +9,11 @@ namespace {
 struct Body {
   const proto::Graph* graph;
   std::vector<Type> arguments;  // Before those for the captures.
+  // Given the results, may replace them.
+  std::function<void(const Draft& step, std::vector<Value>& results)> adapt;
 };
+
+bool is_optional(DType dtype) { return outer_of(dtype) == DType::optional; }
 
 const proto::Graph* graph_of(const Settings& settings, std::string_view name) {
   const auto found = settings.find(name);
@@ -55,7 +59,9 @@ Graph read_body(const Scope& outer, const Draft& node, const Body& body,
   take_captures(scope, outer, captures, graph);
 
   scope.read(graph);
-  for (const Value result : scope.results(graph)) scope.builder().result(result);
+  std::vector<Value> results = scope.results(graph);
+  if (body.adapt) body.adapt(step, results);
+  for (const Value result : results) scope.builder().result(result);
   return scope.builder().graph();
 }
 
@@ -126,8 +132,63 @@ std::vector<Value> add_loop(const Scope& scope, Draft& node, const Settings& set
   require(results > carried, "its body has ", results, " outputs; it needs at least ", carried + 1);
   node.attributes.set({"num_carried", carried});
   node.output_count = results - 1;
+
+  // A value may enter as an optional and leave the body as its element; it travels as the optional.
+  std::vector<size_t> wrapped;
+  body.adapt = [&](const Draft& step, std::vector<Value>& values) {
+    for (size_t i = 0; i < carried; ++i) {
+      if (!is_optional(node.inputs[2 + i].dtype()) || is_optional(values[1 + i].dtype())) continue;
+      values[1 + i] = step.add_step("Optional", {values[1 + i]});
+      wrapped.push_back(i);
+    }
+  };
   attach(scope, node, {body});
-  return node.finish();
+  std::vector<Value> outputs = node.finish();
+  for (const size_t i : wrapped) outputs[i] = node.add_step("OptionalGetElement", {outputs[i]});
+  return outputs;
+}
+
+// SequenceMap(xs, others...)  =>  a Loop over xs that appends the body's results to empty sequences
+std::vector<Value> add_sequence_map(const Scope& scope, Draft& node, const Settings& settings) {
+  const proto::Graph& body = *graph_of(settings, "body");
+  require(body.inputs.size() == node.inputs.size(), "its body has ", body.inputs.size(),
+          " inputs; it needs ", node.inputs.size());
+  const Value length = node.add_step("SequenceLength", {node.required_input(0)});
+  Body item{&body};
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Type type = node.required_input(i).type();
+    item.arguments.push_back(is_container(type.dtype()) ? Type(inner_of(type.dtype()))
+                                                        : type.without_contents());
+  }
+  attach(scope, node, {item});
+  const Graph mapping = node.subgraphs[0];
+
+  const Draft step{{.name = node.name}, scope.builder().subgraph()};
+  Draft loop{{.op = "Loop",
+              .inputs = {length, {}},
+              .attributes = {{"num_carried", body.outputs.size()}},
+              .output_count = body.outputs.size(),
+              .subgraphs = {step.builder.graph()},
+              .name = node.name},
+             node.builder};
+  const Value index = step.builder.argument(Type(DType::i64, {}));
+  step.builder.result(step.builder.argument(Type(DType::boolean, {})));
+  std::vector<Value> sequences;
+  for (const Value result : mapping.results()) {
+    loop.inputs.push_back(node.add_step("SequenceEmpty", {}, {{"dtype", result.dtype()}}));
+    sequences.push_back(step.builder.argument(carried_type(loop.inputs.back())));
+  }
+  std::vector<Value> arguments;
+  for (const Value input : node.inputs) {
+    loop.inputs.push_back(input);
+    const Value whole = step.builder.argument(input.type().without_contents());
+    const bool is_mapped = arguments.size() < body.inputs.size() && is_container(input.dtype());
+    arguments.push_back(is_mapped ? step.add_step("SequenceAt", {whole, index}) : whole);
+  }
+  const std::vector<Value> items = step.builder.inline_graph(mapping, arguments);
+  for (size_t i = 0; i < items.size(); ++i)
+    step.builder.result(step.add_step("SequenceInsert", {sequences[i], items[i]}));
+  return loop.finish();
 }
 
 std::vector<Value> add_scan(const Scope& scope, Draft& node, const Settings& settings) {

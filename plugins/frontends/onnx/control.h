@@ -7,6 +7,7 @@ namespace graft::onnx {
 
 std::vector<Value> add_if(const Scope& scope, Draft& node, const Settings& settings);
 std::vector<Value> add_loop(const Scope& scope, Draft& node, const Settings& settings);
+std::vector<Value> add_sequence_map(const Scope& scope, Draft& node, const Settings& settings);
 std::vector<Value> add_scan(const Scope& scope, Draft& node, const Settings& settings);
 // The Scan of opset 8, whose inputs and outputs all start with a batch axis.
 std::vector<Value> add_batched_scan(const Scope& scope, Draft& node, const Settings& settings);

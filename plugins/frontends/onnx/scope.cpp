@@ -138,6 +138,7 @@ std::vector<Value> Scope::add_op(const proto::Node& node, const std::vector<Valu
   set_attributes(draft, settings, import_.path);
   if (draft.op == "If") return add_if(*this, draft, settings);
   if (draft.op == "Loop") return add_loop(*this, draft, settings);
+  if (draft.op == "SequenceMap") return add_sequence_map(*this, draft, settings);
   if (draft.op == "Scan" && opset() < 9) return add_batched_scan(*this, draft, settings);
   if (draft.op == "Scan") return add_scan(*this, draft, settings);
   attach_subgraphs(*this, draft, settings);

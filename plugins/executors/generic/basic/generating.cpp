@@ -75,21 +75,43 @@ void prepare_one_hot(const Preparation& op, int64_t axis) {
   });
 }
 
-// Each run has a stream of its own, so a seed fixes the sequence of runs.
-template <class Draw>
-Kernel random_kernel(Node node, Draw draw) {
+void prepare_eye_like(const Preparation& op, int64_t diagonal) {
+  op.run([diagonal, narrow = Converter(DType::i64, op.output().dtype())](const Call& call) {
+    const Tensor y = call.output();
+    const int64_t one = 1;
+    std::fill_n(y.data(), y.byte_size(), std::byte{});
+    for (int64_t row = 0; row < y.dim(0); ++row) {
+      if (diagonal < -row || diagonal >= y.dim(1) - row) continue;
+      narrow(&one, 1, y.data() + (row * y.dim(1) + row + diagonal) * element_size(y), 1);
+    }
+  });
+}
+
+// Calls `body(call, bits)`. Each run has a stream of its own, so a seed fixes the sequence of runs.
+template <class Body>
+Kernel seeded_kernel(Node node, Body body) {
   const uint64_t seed =
       node.has("seed") ? std::bit_cast<uint32_t>(node.real("seed")) : std::random_device()();
   return Kernel::of(
-      [draw, next_seed = std::make_shared<std::atomic<uint64_t>>(seed << 32)](const Call& call) {
-        const Tensor out = call.output();
-        const Converter narrow(DType::f64, out.dtype());
+      [body, next_seed = std::make_shared<std::atomic<uint64_t>>(seed << 32)](const Call& call) {
         std::mt19937_64 bits((*next_seed)++);
-        for (int64_t i = 0; i < out.count(); ++i) {
-          const double item = draw(bits);
-          narrow(&item, 1, out.data() + i * element_size(out), 1);
-        }
+        body(call, bits);
       });
+}
+
+template <class Draw>
+Kernel random_kernel(Node node, Draw first_draw) {
+  return seeded_kernel(node, [first_draw](const Call& call, std::mt19937_64& bits) {
+    const Tensor out = call.output();
+    const Converter narrow(DType::f64, out.dtype());
+    Draw draw = first_draw;
+    std::array<double, 256> items;
+    for (int64_t done = 0; done < out.count(); done += std::ssize(items)) {
+      const int64_t count = std::min(std::ssize(items), out.count() - done);
+      for (int64_t i = 0; i < count; ++i) items[i] = draw(bits);
+      narrow(items.data(), 1, out.data() + done * element_size(out), count);
+    }
+  });
 }
 
 // With 23 bits, 1 + u stays below 2 in float32, which dropout's floor(keep + u) relies on.
@@ -100,9 +122,33 @@ Kernel compile_random_uniform(Node node) {
 }
 
 Kernel compile_random_normal(Node node) {
-  return random_kernel(node, [mean = node.real("mean"), scale = node.real("scale")](auto& bits) {
-    return mean + scale * std::normal_distribution<double>()(bits);
+  return random_kernel(node, [mean = node.real("mean"), scale = node.real("scale"),
+                              normal = std::normal_distribution<double>()](auto& bits) mutable {
+    return mean + scale * normal(bits);
   });
+}
+
+// A draw is the first class whose running total of weights exceeds a random share of their sum.
+void multinomial(const Call& call, std::mt19937_64& bits) {
+  const Tensor logits = call.input(0);
+  const Tensor out = call.output();
+  const Converter widen(logits.dtype(), DType::f64);
+  const Converter narrow(DType::i64, out.dtype());
+  std::vector<double> totals(logits.dim(1));
+  std::vector<int64_t> draws(out.dim(1));
+  for (int64_t row = 0; row < out.dim(0); ++row) {
+    widen(logits.data() + row * totals.size() * element_size(logits), 1, totals.data(),
+          std::ssize(totals));
+    const double largest = *std::max_element(totals.begin(), totals.end());
+    double sum = 0;
+    for (double& total : totals) total = sum += std::exp(total - largest);
+    require(sum > 0, "row ", row, " gives no class a probability");
+    for (int64_t& draw : draws) {
+      const double share = sum * 0x1p-52 * static_cast<double>(bits() >> 12);
+      draw = std::upper_bound(totals.begin(), totals.end() - 1, share) - totals.begin();
+    }
+    narrow(draws.data(), 1, out.data() + row * draws.size() * element_size(out), std::ssize(draws));
+  }
 }
 
 }  // namespace
@@ -111,8 +157,10 @@ void add_generating_kernels(KernelTable& table) {
   table["Shape"] = {compile_shape};
   table["Size"] = entry_for(prepare_size);
   table["ConstantOfShape"] = entry_for(prepare_constant_of_shape);
-  table["RandomUniformLike"] = {compile_random_uniform};
-  table["RandomNormalLike"] = {compile_random_normal};
+  table["RandomUniform"] = table["RandomUniformLike"] = {compile_random_uniform};
+  table["RandomNormal"] = table["RandomNormalLike"] = {compile_random_normal};
+  table["Multinomial"] = {[](Node node) { return seeded_kernel(node, multinomial); }};
+  table["EyeLike"] = entry_for(prepare_eye_like, "k");
   table["Range"] = entry_for(prepare_range);
   table["OneHot"] = entry_for(prepare_one_hot, "axis");
 }

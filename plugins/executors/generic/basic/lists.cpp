@@ -1,19 +1,10 @@
-// Lists. An item's bytes are copied once, into memory that lasts the run, and never change; a new
-// list copies only the descriptions of the items that it keeps.
-#include <limits>
-
-#include "basic/basic.h"
+// TensorFlow's lists, whose items may be unset.
+#include "basic/items.h"
 #include "common/axes.h"
 #include "common/strided.h"
 
 namespace graft::generic::basic {
 namespace {
-
-using Items = std::span<GraftTensor>;
-
-Items items_of(Tensor list) {
-  return {list.data<GraftTensor>(), static_cast<size_t>(list.count())};
-}
 
 // An item that was never set is an empty tensor at this address.
 constexpr std::byte unset_mark{};
@@ -27,20 +18,6 @@ GraftTensor& item_at(Tensor list, int64_t index) {
   require(index >= 0 && index < list.count(), "index ", index, " is outside a list of ",
           list.count(), " items");
   return items_of(list)[index];
-}
-
-// The tensor in memory that lasts the run; zeros if it has no data.
-GraftTensor lasting(const Call& call, GraftTensor tensor) {
-  require(tensor.count <= std::numeric_limits<int64_t>::max() / 16, "an item is too large");
-  const Tensor source(&tensor);
-  auto* memory = static_cast<std::byte*>(call.allocate_for_run(source.byte_size()));
-  if (source.data()) {
-    copy_bytes(memory, source.data(), source.byte_size());
-  } else {
-    std::fill_n(memory, source.byte_size(), std::byte{});
-  }
-  tensor.data = memory;
-  return tensor;
 }
 
 // Calls `store(i, item)` for each slice of `x` along its first axis.
@@ -159,16 +136,6 @@ void scatter(const Call& call) {
           [&](int64_t i, const GraftTensor& item) { item_at(list, indices[i]) = item; });
 }
 
-void prepare_push(const Preparation& op) {
-  op.may_extend(0, 0);
-  op.run([](const Call& call) {
-    const Tensor before = call.input(0);
-    if (before.data() != call.output().data())
-      copy_bytes(call.output().data(), before.data(), before.byte_size());
-    items_of(call.output()).back() = lasting(call, *call.input(1).raw());
-  });
-}
-
 void get(const Call& call) {
   const GraftTensor& item = item_at(call.input(0), call.input(1).item<int64_t>());
   const Sizes shape = ElementShape(call.input(2)).of(item, call.input(0));
@@ -212,10 +179,6 @@ void length(const Call& call) {
   *call.output().data<int32_t>() = static_cast<int32_t>(call.input(0).count());
 }
 
-KernelEntry unprepared(void (*body)(const Call&)) {
-  return {[body](Node) { return Kernel::of(body); }};
-}
-
 }  // namespace
 
 void add_list_kernels(KernelTable& table) {
@@ -229,6 +192,7 @@ void add_list_kernels(KernelTable& table) {
   table["ListGather"] = unprepared(gather);
   table["ListConcat"] = unprepared(concatenate);
   table["ListLength"] = unprepared(length);
+  add_sequence_kernels(table);
 }
 
 }  // namespace graft::generic::basic

@@ -110,7 +110,7 @@ void add_pools(KernelTable& table) {
   table["GlobalMaxPool"] = {compile_max_pool, takes_floats};
   table["AveragePool"] = {compile_average_pool, takes_floats};
   table["GlobalAveragePool"] = {compile_average_pool, takes_floats};
-  table["LpPool"] = {compile_lp_pool, takes_floats};
+  table["LpPool"] = table["GlobalLpPool"] = {compile_lp_pool, takes_floats};
 }
 
 }  // namespace graft::generic::network

@@ -1,4 +1,6 @@
-// MatMul and Gemm.
+// MatMul, Gemm and Det.
+#include <cmath>
+
 #include "common/matmul.h"
 #include "network/broadcast.h"
 #include "network/matrix.h"
@@ -43,10 +45,40 @@ Kernel compile_gemm(Node node) {
   });
 }
 
+// Gaussian elimination in place, with the largest of each column as its pivot.
+template <class T>
+T determinant(T* matrix, int64_t size) {
+  double product = 1;
+  for (int64_t rest = size - 1; rest >= 0; --rest, matrix += size + 1) {
+    T* best = matrix;
+    for (int64_t row = 1; row <= rest; ++row)
+      if (std::abs(matrix[row * size]) > std::abs(*best)) best = matrix + row * size;
+    if (best != matrix) std::swap_ranges(matrix, matrix + rest + 1, best);
+    product *= best == matrix ? *matrix : -*matrix;
+    if (*matrix == 0 || rest == 0) continue;
+    for (int64_t row = 1; row <= rest; ++row) matrix[row * size] /= -*matrix;
+    multiply_add(Matrix<T>{matrix + size, rest, 1, size, 1}, Matrix<T>::dense(matrix + 1, 1, rest),
+                 matrix + size + 1, size);
+  }
+  return static_cast<T>(product);
+}
+
+Kernel compile_determinant(Node /*node*/) {
+  return float_kernel([]<class T>(T, const Operands& call) {
+    const int64_t size = call.input(0).dim(-1);
+    std::vector<T> matrix(size * size);
+    for (int64_t i = 0; i < call.output().count(); ++i) {
+      std::copy_n(call.input(0).data<T>() + i * size * size, size * size, matrix.data());
+      call.output().data<T>()[i] = determinant(matrix.data(), size);
+    }
+  });
+}
+
 }  // namespace
 
 void add_products(KernelTable& table) {
   table["MatMul"] = {compile_matmul, takes_reals};
+  table["Det"] = {compile_determinant, takes_floats};
   table["Gemm"] = {compile_gemm, takes_floats};
 }
 

@@ -73,17 +73,49 @@ void infer_one_hot(const Inference& op) {
   op.set_output(0, values.with_shape(shape));
 }
 
+DType stated_dtype(const Inference& op, DType otherwise, const Accepted& accepted) {
+  const DType dtype = op.has("dtype") ? dtype_from_number(op.integer("dtype")) : otherwise;
+  require(dtype == DType::undefined || accepted.contains(dtype), "the output would be ", dtype,
+          "; it must be ", accepted.name);
+  return dtype;
+}
+
+void infer_eye_like(const Inference& op) {
+  const Type like = input_of(op, 0, tensors);
+  require(!like.has_rank() || like.has_rank(2), "the input is ", like, "; it must be a matrix");
+  op.set_output(0, {stated_dtype(op, like.dtype(), numbers_or_bools), {like.dim(0), like.dim(1)}});
+}
+
+void infer_multinomial(const Inference& op) {
+  const Type logits = input_of(op, 0, floats);
+  require(!logits.has_rank() || (logits.has_rank(2) && !logits.dim(1).is(0)), "the input is ",
+          logits, "; it must be a matrix with a column for each class");
+  const int64_t draws = op.integer("sample_size");
+  require(draws >= 0, "attribute \"sample_size\" is negative");
+  op.set_output(0, {stated_dtype(op, DType::i32, indices), {logits.dim(0), draws}});
+}
+
 // Not pure: every run draws anew.
+Op random(const char* name, Attributes attributes) {
+  return {.name = name,
+          .inputs = {0},
+          .attributes = attributes.set({"dtype", DType::f32}).set("seed").set("shape"),
+          .traits = GRAFT_TRAIT_GROWS,
+          .infer = [](const Inference& op) {
+            const Ints shape = op.ints("shape");
+            for (const int64_t size : shape)
+              require(size >= 0, "shape ", shape, " has a negative size");
+            op.set_output(0, {stated_dtype(op, DType::f32, floats), shape});
+          }};
+}
+
 Op random_like(const char* name, Attributes attributes) {
   return {.name = name,
           .attributes = attributes.set("dtype").set("seed"),
           .traits = GRAFT_TRAIT_READS_SHAPES,
           .infer = [](const Inference& op) {
             const Type like = input_of(op, 0, tensors);
-            const DType dtype =
-                op.has("dtype") ? dtype_from_number(op.integer("dtype")) : like.dtype();
-            require(is_float(dtype), "it draws floats, not ", dtype);
-            op.set_output(0, like.with_dtype(dtype));
+            op.set_output(0, like.with_dtype(stated_dtype(op, like.dtype(), floats)));
           }};
 }
 
@@ -107,8 +139,20 @@ void add_generating_ops(std::vector<Op>& ops) {
                  .traits = pure_and_grows,
                  .value_inputs = {1},
                  .infer = infer_one_hot});
-  ops.push_back(random_like("RandomUniformLike", {{"low", 0.0F}, {"high", 1.0F}}));
-  ops.push_back(random_like("RandomNormalLike", {{"mean", 0.0F}, {"scale", 1.0F}}));
+  ops.push_back({.name = "EyeLike",
+                 .attributes = {{"dtype"}, {"k", 0}},
+                 .traits = pure_and_grows | GRAFT_TRAIT_READS_SHAPES,
+                 .infer = infer_eye_like});
+  const Attributes uniform{{"low", 0.0F}, {"high", 1.0F}};
+  const Attributes normal{{"mean", 0.0F}, {"scale", 1.0F}};
+  ops.push_back(random("RandomUniform", uniform));
+  ops.push_back(random("RandomNormal", normal));
+  ops.push_back(random_like("RandomUniformLike", uniform));
+  ops.push_back(random_like("RandomNormalLike", normal));
+  ops.push_back({.name = "Multinomial",
+                 .attributes = {{"dtype", DType::i32}, {"sample_size", 1}, {"seed"}},
+                 .traits = GRAFT_TRAIT_GROWS,
+                 .infer = infer_multinomial});
 }
 
 }  // namespace graft::ops

@@ -78,6 +78,35 @@ void infer_trilu(const Inference& op) {
   op.set_output(0, input.without_contents());
 }
 
+void infer_reverse_sequence(const Inference& op) {
+  const Type input = input_of(op, 0, tensors);
+  const int64_t batch_axis = op.integer("batch_axis");
+  require((batch_axis == 0 || batch_axis == 1) && op.integer("time_axis") == 1 - batch_axis,
+          "one of \"batch_axis\" and \"time_axis\" must be 0, and the other 1");
+  require(!input.has_rank() || input.rank() >= 2, "the input is ", input, "; it needs two axes");
+  const Dim lengths = input_of(op, 1, indices).count();
+  require(!differ(lengths, input.dim(batch_axis)), "there are ", lengths,
+          " lengths for a batch of ", input.dim(batch_axis));
+  op.set_output(0, input.without_contents());
+}
+
+void infer_tensor_scatter(const Inference& op) {
+  require_choice(op, "mode", {"linear", "circular"});
+  const Type cache = input_of(op, 0, tensors);
+  const Type update = op.input(1);
+  op.set_output(0, cache.with_dtype(common_dtype(cache.dtype(), update.dtype())));
+  require(!op.has_input(2) || !differ(input_of(op, 2, indices).count(), cache.dim(0)),
+          "there must be one write index for each of the batch of ", cache.dim(0));
+  if (!cache.has_rank() || !update.has_rank()) return;
+
+  const size_t axis = normalize_axis(op.integer("axis"), cache.rank());
+  require(axis > 0, "the sequence cannot lie along the batch axis");
+  Shape shape = update.shape();
+  const Dim count = std::exchange(shape[axis], cache.shape()[axis]);
+  require(!differ(shape, cache.shape()) && (shape[axis] - count).range().second >= 0,
+          "an update of ", update, " does not fit in a cache of ", cache);
+}
+
 }  // namespace
 
 void add_indexing_ops(std::vector<Op>& ops) {
@@ -103,6 +132,14 @@ void add_indexing_ops(std::vector<Op>& ops) {
                  .attributes = {{"reduction", "none"}},
                  .infer = [](const Inference& op) { infer_scatter(op, picked_slices(op, 0)); },
                  .formats = share_format_with_first_input});
+  ops.push_back({.name = "TensorScatter",
+                 .inputs = {2, 3},
+                 .attributes = {{"axis", -2}, {"mode", "linear"}},
+                 .infer = infer_tensor_scatter});
+  ops.push_back({.name = "ReverseSequence",
+                 .inputs = {2},
+                 .attributes = {{"batch_axis", 1}, {"time_axis", 0}},
+                 .infer = infer_reverse_sequence});
   ops.push_back({.name = "Trilu",
                  .inputs = {1, 2},
                  .attributes = {{"upper", 1}},

@@ -1,5 +1,5 @@
-// TensorFlow's TensorList and TensorArray. A list is a sequence: its shape is [length], and its
-// type says nothing of its items' shapes.
+// ONNX's sequences and optionals, and TensorFlow's TensorList and TensorArray. All are lists: the
+// shape of one is [length], and its type says nothing of its items' shapes.
 #include "basic/rules.h"
 
 namespace graft::ops {
@@ -89,8 +89,104 @@ void infer_concat(const Inference& op) {
   op.set_output(1, {DType::i64, {length_of(op)}});
 }
 
+template <DType dtype>
 void infer_length(const Inference& op) {
-  op.set_output(0, Type(DType::i32, {}).with_elements(std::array{length_of(op)}));
+  op.set_output(0, Type(dtype, {}).with_elements(std::array{length_of(op)}));
+}
+
+void infer_empty(const Inference& op) {
+  op.set_output(0, list_of(dtype_from_number(op.integer("dtype")), 0));
+}
+
+void infer_construct(const Inference& op) {
+  DType dtype = DType::undefined;
+  for (size_t i = 0; i < op.input_count(); ++i)
+    dtype = common_dtype(dtype, input_of(op, i, tensors).dtype());
+  op.set_output(0, list_of(dtype, static_cast<int64_t>(op.input_count())));
+}
+
+void infer_insert(const Inference& op) {
+  if (op.has_input(2)) scalar_input(op, 2, indices);
+  infer_push(op);
+}
+
+void infer_erase(const Inference& op) {
+  if (op.has_input(1)) scalar_input(op, 1, indices);
+  require(!length_of(op).is(0), "the sequence is empty");
+  op.set_output(0, list_of(item_dtype(op), length_of(op) - 1));
+}
+
+// Input 1 lists the sizes of the parts, or is the size of all but the last.
+Dim count_parts(const Inference& op, Dim total) {
+  if (!op.has_input(1)) return total;
+  const Type split = input_of(op, 1, indices);
+  const auto sizes = listed_dims(op, 1);
+  if (!sizes || !split.has_rank()) return Dim::unknown();
+  if (split.has_rank(0)) {
+    const Dim size = sizes->front();
+    require(size.range().second > 0, "a part cannot have size ", size);
+    return size.is_static() ? ceil_div(total, size) : Dim::unknown();
+  }
+  Dim sum = 0;
+  for (const Dim size : *sizes) {
+    require(size.range().second >= 0, "a part cannot have size ", size);
+    sum = sum + size;
+  }
+  require(!differ(sum, total), "the parts add up to ", sum, "; the axis has size ", total);
+  return split.count();
+}
+
+void infer_split(const Inference& op) {
+  const Type x = input_of(op, 0, tensors);
+  op.set_output(0, list_of(x.dtype(), count_parts(op, x.dim(op.integer("axis")))));
+}
+
+void infer_concat_from_sequence(const Inference& op) {
+  op.integer("axis");
+  op.set_output(0, Type(item_dtype(op)));
+}
+
+void infer_optional(const Inference& op) {
+  const DType item = op.has_input(0) ? op.input(0).dtype() : DType(op.integer("type"));
+  if (item == DType::undefined) return op.set_output(0, Type());
+  const DType element = outer_of(item) == DType::sequence ? inner_of(item) : item;
+  require(element > DType::undefined && element <= DType::i2,
+          "an optional holds a tensor or a sequence of tensors");
+  op.set_output(0, {nest(DType::optional, item), {op.has_input(0) ? 1 : 0}});
+}
+
+// Any other value counts as an optional that holds it.
+void infer_get_element(const Inference& op) {
+  const Type value = op.input(0);
+  const bool is_optional = outer_of(value.dtype()) == DType::optional;
+  op.set_output(0, is_optional ? Type(inner_of(value.dtype())) : value.without_contents());
+}
+
+void add_sequence_ops(std::vector<Op>& ops) {
+  ops.push_back(
+      {.name = "SequenceEmpty", .inputs = {0}, .attributes = {{"dtype", 1}}, .infer = infer_empty});
+  ops.push_back({.name = "SequenceConstruct", .inputs = {1, Arity::any}, .infer = infer_construct});
+  ops.push_back({.name = "SequenceInsert", .inputs = {2, 3}, .infer = infer_insert});
+  ops.push_back({.name = "SequenceErase", .inputs = {1, 2}, .infer = infer_erase});
+  ops.push_back({.name = "SequenceAt", .inputs = {2}, .traits = computed, .infer = infer_get});
+  ops.push_back({.name = "SequenceLength", .infer = infer_length<DType::i64>});
+  ops.push_back({.name = "SplitToSequence",
+                 .inputs = {1, 2},
+                 .attributes = {{"axis", 0}, {"keepdims", 1}},
+                 .value_inputs = {1},
+                 .infer = infer_split});
+  ops.push_back({.name = "ConcatFromSequence",
+                 .attributes = {{"axis"}, {"new_axis", 0}},
+                 .traits = computed,
+                 .infer = infer_concat_from_sequence});
+  ops.push_back({.name = "Optional",
+                 .inputs = {0, 1},
+                 .attributes = {Attribute("type")},
+                 .infer = infer_optional});
+  ops.push_back({.name = "OptionalHasElement", .inputs = {0, 1}, .infer = [](const Inference& op) {
+                   op.set_output(0, Type(DType::boolean, {}));
+                 }});
+  ops.push_back({.name = "OptionalGetElement", .traits = computed, .infer = infer_get_element});
 }
 
 }  // namespace
@@ -119,7 +215,8 @@ void add_list_ops(std::vector<Op>& ops) {
                  .outputs = {2},
                  .traits = computed,
                  .infer = infer_concat});
-  ops.push_back({.name = "ListLength", .infer = infer_length});
+  ops.push_back({.name = "ListLength", .infer = infer_length<DType::i32>});
+  add_sequence_ops(ops);
 }
 
 }  // namespace graft::ops

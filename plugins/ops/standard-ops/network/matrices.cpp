@@ -43,6 +43,12 @@ void infer_einsum(const Inference& op) {
   op.set_output(0, Type(dtype, einsum.shape_of(einsum.output)));
 }
 
+void infer_determinant(const Inference& op) {
+  const Type x = op.input(0);
+  require(!differ(x.dim(-2), x.dim(-1)), "the input is ", x, "; its matrices must be square");
+  op.set_output(0, x.has_rank() ? x.with_shape(x.shape().slice(0, x.rank() - 2)) : Type(x.dtype()));
+}
+
 // For each head: Softmax(q @ k^T * scale + mask) @ v. The heads lie side by side in the last axis.
 void infer_attention(const Inference& op) {
   const Dim any = Dim::unknown();
@@ -70,6 +76,7 @@ void add_matrix_ops(std::vector<Op>& ops) {
                  .inputs = {2, 3},
                  .attributes = {{"alpha", 1.0F}, {"beta", 1.0F}, {"transA", 0}, {"transB", 0}},
                  .infer = infer_gemm});
+  ops.push_back({.name = "Det", .infer = infer_determinant});
   ops.push_back({.name = "Einsum",
                  .inputs = {1, Arity::any},
                  .attributes = {{"equation"}},

@@ -60,11 +60,15 @@ void infer_convolution(const Inference& op, bool is_transposed) {
   set_image(op, with_leading(x[0], outputs, spatial));
 }
 
+void require_positive_power(const Inference& op) {
+  require(!op.has("p") || op.integer("p") > 0, "attribute \"p\" must be at least 1");
+}
+
 void infer_pool(const Inference& op) {
   const Window window(op);
   const Shape kernel = Ints(window.kernel_shape());
   require(!kernel.empty(), "attribute \"kernel_shape\" is missing");
-  require(!op.has("p") || op.integer("p") > 0, "attribute \"p\" must be at least 1");
+  require_positive_power(op);
   require(op.output_count() == 1 || !AxisOrder(op).channels_last(),
           "the output \"Indices\" needs the data_format NCHW");
   const Shape x = image_shape(op, kernel.size() + 2);
@@ -74,6 +78,7 @@ void infer_pool(const Inference& op) {
 }
 
 void infer_global_pool(const Inference& op) {
+  require_positive_power(op);
   const Type x = op.input(0);
   if (!x.has_rank()) return op.set_output(0, Type(x.dtype()));
   const Dim channels = x.dim(1);
@@ -123,6 +128,10 @@ void add_window_ops(std::vector<Op>& ops) {
   ops.push_back(pool("MaxPool", {1, 2}, {{"data_format", "NCHW"}, {"storage_order", 0}}));
   ops.push_back(pool("AveragePool", {1}, {{"data_format", "NCHW"}, {"count_include_pad", 0}}));
   ops.push_back(pool("LpPool", {1}, {{"p", 2}}));
+  ops.push_back({.name = "GlobalLpPool",
+                 .attributes = {{"p", 2}},
+                 .infer = infer_global_pool,
+                 .formats = anchor_images});
   for (const char* name : {"GlobalAveragePool", "GlobalMaxPool"})
     ops.push_back({.name = name, .infer = infer_global_pool, .formats = anchor_images});
 }
