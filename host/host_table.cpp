@@ -115,7 +115,8 @@ constexpr void add_editing(GraftHost& host) {
     });
   };
   host.add_constant = [](GraftGraph* graph, const GraftTensor* tensor, GraftValue** value) {
-    return guard([&] { *value = ir::add_constant(*graph, Array(*tensor)); });
+    return guard(
+        [&] { *value = ir::add_constant(*graph, graph->model->files.borrow_or_copy(*tensor)); });
   };
   host.add_node = [](GraftGraph* graph, const GraftNodeInfo* info, GraftNode* origin,
                      GraftNode** node) {

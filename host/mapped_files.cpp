@@ -14,6 +14,9 @@ namespace graft {
 namespace ipc = boost::interprocess;
 
 struct MappedFiles::File {
+  std::string_view bytes() const {
+    return {static_cast<const char*>(region.get_address()), region.get_size()};
+  }
   bool holds(const void* data) const {
     return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(region.get_address()) <
            region.get_size();
@@ -25,17 +28,25 @@ struct MappedFiles::File {
     Copy& copy = copies[{tensor.data, Tensor(&tensor).byte_size()}];
     lock.unlock();
     std::call_once(copy.is_made, [&] {
-      copy.array = Array(tensor);
-      release_pages(tensor);
+      // In pieces, so that a large table is never in memory twice.
+      constexpr size_t piece = size_t{2} << 20;
+      const Tensor source(&tensor);
+      copy.array = Array(source.dtype(), source.shape());
+      for (size_t at = 0; at < source.byte_size(); at += piece) {
+        const std::span bytes(source.data() + at, std::min(piece, source.byte_size() - at));
+        std::ranges::copy(bytes, copy.array.view().data() + at);
+        release_pages(bytes);
+      }
     });
     GraftTensor described = tensor;
     described.data = copy.array.view().data();
     return {described, copy.array.owner()};
   }
 
-  void release_pages(const GraftTensor& tensor) const {
-    const size_t skew = reinterpret_cast<uintptr_t>(tensor.data) % region.get_page_size();
-    madvise(Tensor(&tensor).data() - skew, Tensor(&tensor).byte_size() + skew, MADV_DONTNEED);
+  static void release_pages(std::span<std::byte> bytes) {
+    const size_t skew =
+        reinterpret_cast<uintptr_t>(bytes.data()) % ipc::mapped_region::get_page_size();
+    madvise(bytes.data() - skew, bytes.size() + skew, MADV_DONTNEED);
   }
 
   struct Copy {
@@ -43,6 +54,7 @@ struct MappedFiles::File {
     Array array;
   };
 
+  std::filesystem::path path;
   ipc::mapped_region region;
   std::mutex mutex;
   std::map<std::pair<const void*, size_t>, Copy> copies;
@@ -58,13 +70,10 @@ constexpr size_t smallest_borrowed = size_t{16} << 10;
 // Of all the models that are loading: a plugin asks about a tensor without naming its model.
 class OpenFiles {
  public:
-  std::shared_ptr<File> add(ipc::mapped_region region) {
-    auto file = std::make_shared<File>();
-    file->region = std::move(region);
+  void add(const std::shared_ptr<File>& file) {
     const std::lock_guard lock(mutex_);
     std::erase_if(files_, [](const auto& other) { return other.expired(); });
     files_.push_back(file);
-    return file;
   }
 
   std::shared_ptr<File> holder_of(const void* data) {
@@ -79,18 +88,26 @@ class OpenFiles {
   std::vector<std::weak_ptr<File>> files_;
 } open_files;
 
+std::shared_ptr<File> lender_of(const Array& array) {
+  const Tensor tensor = array.view();
+  return tensor.byte_size() < smallest_borrowed ? nullptr : open_files.holder_of(tensor.data());
+}
+
 }  // namespace
 
 std::string_view MappedFiles::map(const std::filesystem::path& path) {
+  for (const auto& file : files_)
+    if (file->path == path) return file->bytes();
   std::error_code problem;
   const uintmax_t size = std::filesystem::file_size(path, problem);
   require(!problem, path.string(), ": ", problem.message());
   require(size > 0, path.string(), ": the file is empty");
   try {
-    ipc::mapped_region region(ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only);
-    const std::string_view bytes(static_cast<const char*>(region.get_address()), region.get_size());
-    files_.push_back(open_files.add(std::move(region)));
-    return bytes;
+    auto file = std::make_shared<File>();
+    file->path = path;
+    file->region = {ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only};
+    open_files.add(file);
+    return files_.emplace_back(std::move(file))->bytes();
   } catch (const ipc::interprocess_exception& error) {
     fail(path.string(), ": ", error.what());
   }
@@ -103,14 +120,15 @@ Array MappedFiles::borrow_or_copy(const GraftTensor& tensor) const {
   return Array(tensor);
 }
 
+bool is_borrowed(const Array& array) { return lender_of(array) != nullptr; }
+
 Array owned(const Array& array) {
-  const auto file = open_files.holder_of(array.view().data());
+  const auto file = lender_of(array);
   return file ? file->copy_of(*array.view().raw()) : array;
 }
 
 void release_pages(const Array& array) {
-  if (const auto file = open_files.holder_of(array.view().data()))
-    file->release_pages(*array.view().raw());
+  if (is_borrowed(array)) File::release_pages({array.view().data(), array.view().byte_size()});
 }
 
 void* aligned_data(const GraftTensor* tensor) {

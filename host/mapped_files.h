@@ -24,6 +24,8 @@ class MappedFiles {
   std::vector<std::shared_ptr<File>> files_;
 };
 
+bool is_borrowed(const Array& array);
+
 // The array itself or, if it is borrowed from a file, a copy.
 Array owned(const Array& array);
 

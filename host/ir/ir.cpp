@@ -126,6 +126,12 @@ void Model::collect_garbage() {
   std::erase_if(owned_graphs, [&](const auto& graph) { return !live.contains(graph.get()); });
 }
 
+void Model::close_files() {
+  for (const auto& value : owned_values)
+    if (is_borrowed(value->contents)) value->contents = owned(value->contents);
+  files = {};
+}
+
 void Model::verify_edges_agree() const {
   for (Graph* graph : graphs())
     for (const Node* node : graph->sorted())

@@ -121,6 +121,8 @@ struct Model {
   std::vector<Graph*> graphs() const;
   // Frees what the root no longer reaches, which invalidates handles to it.
   void collect_garbage();
+  // Copies the constants that still lie in the model's files, and lets go of those.
+  void close_files();
   // Fails if the edges, scopes or order are inconsistent.
   void verify() const;
   // Fails if an input expects a shape that its producer cannot give.

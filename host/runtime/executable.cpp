@@ -2,6 +2,11 @@
 
 namespace graft {
 
+Executable::Executable(ir::Graph& graph, const Executors& executors, size_t threads)
+    : graph_(graph), threads_(threads), program_(compile_program(graph, executors, threads_)) {
+  graph.model->close_files();
+}
+
 std::unique_ptr<Executable::Runner> Executable::take_runner() const {
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) return std::make_unique<Runner>(program_, threads_);

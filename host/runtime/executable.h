@@ -10,8 +10,7 @@ namespace graft {
 class Executable {
  public:
   // The graph and the executors must outlive it.
-  Executable(ir::Graph& graph, const Executors& executors, size_t threads)
-      : graph_(graph), threads_(threads), program_(compile_program(graph, executors)) {}
+  Executable(ir::Graph& graph, const Executors& executors, size_t threads);
 
   std::vector<Array> run(const GraftTensor* const* arguments, const RunOptions& options) const;
 

@@ -15,6 +15,7 @@ class OpenExecutor {
 
   const char* name() const { return part_->part.name; }
   bool has_queue() const { return part_->wait != nullptr; }
+  bool compiles_concurrently() const { return part_->compiles_concurrently; }
 
   bool claims(ir::Node& node) const;
   bool extends(std::span<ir::Node* const> group, ir::Node& next) const;

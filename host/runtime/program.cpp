@@ -1,30 +1,10 @@
 #include "runtime/program.h"
 
+#include "runtime/kernels.h"
 #include "runtime/segments.h"
 
 namespace graft {
 namespace {
-
-void release_contents(ir::Value& value) {
-  const auto read_by_rule = [](GraftUse use) {
-    return use.node && use.node->definition &&
-           has_bit(use.node->definition->value_inputs, use.index);
-  };
-  if (!value.type.constant() || value.type.constant().count() <= largest_planned_value ||
-      std::any_of(value.uses.begin(), value.uses.end(), read_by_rule))
-    return;
-  value.type = value.type.without_contents();
-  value.contents = {};
-}
-
-// For the body of a node whose kernel has taken what it needs.
-void release_contents(ir::Graph& graph) {
-  for (ir::Node* node : graph.sorted()) {
-    for (ir::Value* input : node->inputs.values)
-      if (input) release_contents(*input);
-    for (ir::Graph* subgraph : node->subgraphs) release_contents(*subgraph);
-  }
-}
 
 void check_placement(const char* port, size_t index, const ir::Value* value,
                      GraftPlacement wanted) {
@@ -51,7 +31,7 @@ class ProgramBuilder {
   ProgramBuilder(ir::Graph& graph, const Executors& executors)
       : graph_(graph), executors_(executors) {}
 
-  Program build() {
+  Program build(const Threads& threads) {
     for (ir::Value* argument : graph_.arguments) add_slot(argument);
     program_.argument_count = graph_.arguments.size();
     const auto add_constants = [&](const GraftOperands& operands) {
@@ -59,7 +39,6 @@ class ProgramBuilder {
         if (!value || !value->is_constant() || slots_.contains(value)) continue;
         add_slot(value);
         program_.slots.back().constant = value->contents;
-        unpacked_uses_[value] = value->uses.size();
       }
     };
     for (const ir::Node* node : graph_.sorted()) add_constants(node->inputs);
@@ -69,6 +48,11 @@ class ProgramBuilder {
     for (ir::Node* node : graph_.sorted()) add_step(*node);
     for (const ir::Value* result : graph_.results.values)
       program_.results.push_back(slots_.at(result));
+    compile_kernels(program_, threads);
+    for (Step& step : program_.steps)
+      if (step.kernel.runs_subgraphs)
+        for (ir::Graph* subgraph : step.node->subgraphs)
+          step.subprograms.push_back(compile_program(*subgraph, executors_, threads));
     for (ir::Value* argument : graph_.arguments) release_contents(*argument);
     divide_into_segments(program_);
     return std::move(program_);
@@ -95,43 +79,18 @@ class ProgramBuilder {
       step.controls.push_back(tokens_.at(control));
     for (const ir::Value* output : node.outputs) step.outputs.push_back(add_slot(output));
     if (node.control_user_count > 0) step.token = tokens_[&node] = add_slot(nullptr);
-    if (node.fault.empty()) compile_kernel(node, step);
+    if (node.fault.empty()) select_executor(step);
     program_.uses_queues |= step.executor && step.executor->has_queue();
     step.report = report_of(node, step.executor);
-
-    for (ir::Graph* subgraph : node.subgraphs) {
-      if (step.kernel.runs_subgraphs) {
-        step.subprograms.push_back(compile_program(*subgraph, executors_));
-      } else {
-        release_contents(*subgraph);
-      }
-    }
-    for (size_t i = 0; i < step.inputs.size(); ++i)
-      if (has_bit(step.kernel.packed_inputs & ~step.value_inputs, i))
-        drop_use(node.inputs.values[i]);
   }
 
-  void compile_kernel(ir::Node& node, Step& step) const {
+  void select_executor(Step& step) const {
     try {
-      step.executor = &executors_.select(node);
-      check_layouts(node, *step.executor);
-      step.kernel = step.executor->compile(node);
+      step.executor = &executors_.select(*step.node);
+      check_layouts(*step.node, *step.executor);
     } catch (const Error& error) {
-      fail(node.describe(), ": ", error.what());
+      fail(step.node->describe(), ": ", error.what());
     }
-    if (step.kernel.destroy) step.kernel_owner.reset(step.kernel.self, step.kernel.destroy);
-    step.value_inputs = node.definition->value_inputs | step.kernel.value_inputs;
-  }
-
-  // Once every user has packed a constant, the model keeps no second copy.
-  void drop_use(ir::Value* value) {
-    if (!value || !value->is_constant() || --unpacked_uses_[value] > 0) return;
-    release_contents(*value);
-    if (value->type.constant()) return;
-    Array& constant = program_.slots[slots_.at(value)].constant;
-    GraftTensor described = *constant.view().raw();
-    described.data = nullptr;
-    constant = Array(described, nullptr);
   }
 
   ir::Graph& graph_;
@@ -139,13 +98,12 @@ class ProgramBuilder {
   Program program_;
   std::unordered_map<const ir::Value*, SlotId> slots_;
   std::unordered_map<const ir::Node*, SlotId> tokens_;
-  std::unordered_map<const ir::Value*, size_t> unpacked_uses_;
 };
 
 }  // namespace
 
-Program compile_program(ir::Graph& graph, const Executors& executors) {
-  return ProgramBuilder(graph, executors).build();
+Program compile_program(ir::Graph& graph, const Executors& executors, const Threads& threads) {
+  return ProgramBuilder(graph, executors).build(threads);
 }
 
 void check_runnable(const ir::Model& model) {

@@ -4,6 +4,7 @@
 #include <graft/session.h>
 
 #include "runtime/executors.h"
+#include "runtime/threads.h"
 
 namespace graft {
 
@@ -30,7 +31,7 @@ struct Step {
     deferred,  // Its kernel finds the shapes.
   };
 
-  const ir::Node* node = nullptr;
+  ir::Node* node = nullptr;
   const OpenExecutor* executor = nullptr;  // Null for a faulty node, which fails if it is reached.
   GraftKernel kernel{};
   std::shared_ptr<void> kernel_owner;
@@ -71,7 +72,7 @@ struct Program {
 };
 
 // Takes over the constants: afterwards the graph only has those that shape rules read.
-Program compile_program(ir::Graph& graph, const Executors& executors);
+Program compile_program(ir::Graph& graph, const Executors& executors, const Threads& threads);
 
 // Fails if the model has ops that no plugin defines, or a fault that every run would reach.
 void check_runnable(const ir::Model& model);

@@ -22,6 +22,13 @@ Threads::Threads(size_t count) : count_(count) {
 
 Threads::~Threads() = default;
 
+void Threads::on_each(size_t threads, const std::function<void()>& work) const {
+  const auto task = [](void* self, int64_t, int64_t, size_t) {
+    (*static_cast<const std::function<void()>*>(self))();
+  };
+  parallel_for(static_cast<int64_t>(threads), task, const_cast<std::function<void()>*>(&work));
+}
+
 void Threads::parallel_for(int64_t size, GraftTask task, void* self) const {
   const int64_t workers = std::min(size, static_cast<int64_t>(count_));
   if (workers <= 1) return task(self, 0, size, 0);

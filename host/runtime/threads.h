@@ -3,6 +3,7 @@
 
 #include <graft/abi.h>
 
+#include <functional>
 #include <memory>
 
 namespace graft {
@@ -15,6 +16,8 @@ class Threads {
 
   size_t count() const { return count_; }
   // Worker w always gets the w-th share of the range, so consecutive kernels meet warm caches.
+  // Calls `work` on that many threads at once, and passes on an exception.
+  void on_each(size_t threads, const std::function<void()>& work) const;
   void parallel_for(int64_t size, GraftTask task, void* self) const;
 
  private:

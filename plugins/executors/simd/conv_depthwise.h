@@ -45,8 +45,7 @@ class DepthwiseConv : public ConvMethod {
         weights_(pool.allocate(filter.taps * tap_stride_)) {
     for (int64_t tap = 0; tap < filter.taps; ++tap)
       for (int64_t c = 0; c < filter.major; ++c)
-        weights_.get()[tap * tap_stride_ + c] =
-            filter.data[tap * filter.tap_stride + c * filter.major_stride];
+        weights_.get()[tap * tap_stride_ + c] = filter.at(c, 0, tap);
   }
 
   std::unique_ptr<ConvPlan> plan(const Geometry& geometry, size_t /*threads*/) const override {

@@ -10,9 +10,12 @@ DirectConv::DirectConv(const Filter& filter, WeightPool& pool) {
   for (int64_t group = 0; group < filter.groups; ++group) {
     const PackedMatrix& matrix =
         groups_.emplace_back(filter.taps * inputs, outputs, memory_.get() + group * size);
-    for (int64_t tap = 0; tap < filter.taps; ++tap)
-      matrix.pack(filter.data + group * outputs * filter.major_stride + tap * filter.tap_stride,
-                  filter.minor_stride, filter.major_stride, tap * inputs, inputs);
+    const float* source = filter.data + group * outputs * filter.major_stride;
+    if (filter.taps == 1 || filter.tap_stride > 1) {
+      matrix.pack(source, filter.minor_stride, filter.major_stride);
+    } else {
+      matrix.pack_by_tap(source, filter.taps);
+    }
   }
 }
 

@@ -26,9 +26,7 @@ class TransposedConv {
     std::vector<float> taps(filter.major * columns);
     for (int64_t y = 0; y < filter.taps / width; ++y) {
       for (int64_t i = 0; i < std::ssize(taps); ++i)
-        taps[i] =
-            filter.data[i / columns * filter.major_stride + i % filter.minor * filter.minor_stride +
-                        (y * width + i % columns / filter.minor) * filter.tap_stride];
+        taps[i] = filter.at(i / columns, i % filter.minor, y * width + i % columns / filter.minor);
       rows_.emplace_back(filter.major, columns, memory_.get() + y * size)
           .pack(taps.data(), columns, 1);
     }

@@ -1,5 +1,7 @@
 find_package(hwy REQUIRED)
-target_link_libraries(${name} PRIVATE hwy::hwy)
+# Only its headers: see vector/target.cpp.
+target_include_directories(${name} SYSTEM PRIVATE
+  $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
 # The kernels keep vectors in arrays, which scalable vectors forbid. Leaving out the targets before
 # AVX2 halves the build time; such processors get the scalar one.
 target_compile_definitions(${name} PRIVATE

@@ -13,7 +13,7 @@ struct Filter {
     const Sizes shape = tensor.shape();
     const bool is_hwcn = AxisOrder(node).taps_first();
     const size_t spatial = shape.size() - 2;
-    data = tensor.data<float>();
+    data = weights_in_place(tensor);
     kernel = is_hwcn ? shape.slice(0, spatial) : shape.slice(2);
     taps = product(kernel);
     major = shape[is_hwcn ? spatial + 1 : 0];
@@ -23,7 +23,14 @@ struct Filter {
     tap_stride = is_hwcn ? major * minor : 1;
   }
 
-  const float* data;  // Only while compiling.
+  float at(int64_t major, int64_t minor, int64_t tap) const {
+    float weight = 0;
+    std::memcpy(&weight, data + major * major_stride + minor * minor_stride + tap * tap_stride,
+                sizeof(weight));
+    return weight;
+  }
+
+  const float* data;  // Only while compiling; see weights_in_place.
   int64_t groups;
   Sizes kernel;
   int64_t taps, major, minor;

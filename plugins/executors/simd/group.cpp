@@ -20,7 +20,7 @@ Operand Group::operand(Value value) const {
   const Tensor constant = value.type().constant();
   if (!constant) return Operand(inputs_of(value).at(0));
   const Floats copy = pool_.allocate(constant.count());
-  std::copy_n(constant.data<float>(), constant.count(), copy.get());
+  std::copy_n(constant.data(), constant.byte_size(), reinterpret_cast<std::byte*>(copy.get()));
   return {copy, constant.shape()};
 }
 

@@ -66,6 +66,11 @@ inline bool is_f32(Value value) { return value && value.dtype() == DType::f32; }
 inline bool is_f32_constant(Value value) {
   return is_f32(value) && value.constant() && value.constant().count() > 0;
 }
+// A weight where it lies, which may be unaligned in the model's file. Only the vector routines and
+// memcpy may read it.
+inline const float* weights_in_place(Tensor constant) {
+  return reinterpret_cast<const float*>(constant.data());
+}
 inline std::optional<float> scalar_of(Value value) {
   if (!is_f32_constant(value) || value.constant().count() != 1) return std::nullopt;
   return value.constant().item<float>();

@@ -46,7 +46,7 @@ class MatMul {
     const int64_t columns = weights.count() / depth;
     memory_ = group.pool().allocate(PackedMatrix::size(depth, columns));
     weights_ = PackedMatrix(depth, columns, memory_.get());
-    pack(weights_, weights.data<float>());
+    pack(weights_, weights_in_place(weights));
   }
 
   void operator()(const Preparation& preparation) const {

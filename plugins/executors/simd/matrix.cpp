@@ -22,27 +22,35 @@ PackedMatrix::PackedMatrix(int64_t depth, int64_t columns, float* memory)
   }
 }
 
-void PackedMatrix::pack(const float* source, int64_t row_stride, int64_t column_stride,
-                        int64_t first, int64_t count) const {
+void PackedMatrix::pack(const float* source, int64_t row_stride, int64_t column_stride) const {
   // Strips of rows, so that a row-major source is read in order.
-  const int64_t strip = column_stride == 1 ? 16 : count;
-  for (int64_t row = 0; row < count; row += strip) {
-    const int64_t height = std::min(strip, count - row);
+  const int64_t strip = column_stride == 1 ? 16 : depth_;
+  for (int64_t row = 0; row < depth_; row += strip) {
+    const int64_t height = std::min(strip, depth_ - row);
     for (const Panel& panel : panels_) {
       const float* from = source + row * row_stride + panel.column * column_stride;
-      float* to = memory_ + panel.column * depth_ + (first + row) * panel.width;
+      float* to = memory_ + panel.column * depth_ + row * panel.width;
       const int64_t width = std::min(panel.width, columns_ - panel.column);
       if (width < panel.width) std::fill_n(to, height * panel.width, 0.0F);
       if (column_stride == 1) {
         copy_rows(from, row_stride, height, width, to, panel.width);
-      } else if (row_stride == 1) {
-        transpose(from, column_stride, width, height, to, panel.width);
       } else {
-        for (int64_t k = 0; k < height; ++k)
-          for (int64_t n = 0; n < width; ++n)
-            to[k * panel.width + n] = from[k * row_stride + n * column_stride];
+        transpose(from, column_stride, width, height, to, panel.width);
       }
     }
+  }
+}
+
+void PackedMatrix::pack_by_tap(const float* source, int64_t taps) const {
+  const int64_t inputs = depth_ / taps;
+  std::vector<float> rows;
+  for (const Panel& panel : panels_) {
+    const int64_t width = std::min(panel.width, columns_ - panel.column);
+    rows.assign(depth_ * panel.width, 0);
+    transpose(source + panel.column * depth_, depth_, width, depth_, rows.data(), panel.width);
+    for (int64_t tap = 0; tap < taps; ++tap)
+      copy_rows(&rows[tap * panel.width], taps * panel.width, inputs, panel.width,
+                memory_ + panel.column * depth_ + tap * inputs * panel.width, panel.width);
   }
 }
 

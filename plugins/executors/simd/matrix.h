@@ -16,13 +16,10 @@ class PackedMatrix {
   PackedMatrix() = default;
   PackedMatrix(int64_t depth, int64_t columns, float* memory);
 
-  // Fills `count` rows from `first` on. Element (k, n) is source[k * row_stride + n *
-  // column_stride].
-  void pack(const float* source, int64_t row_stride, int64_t column_stride, int64_t first,
-            int64_t count) const;
-  void pack(const float* source, int64_t row_stride, int64_t column_stride) const {
-    pack(source, row_stride, column_stride, 0, depth_);
-  }
+  // Element (k, n) is source[k * row_stride + n * column_stride]; one of the strides is 1.
+  void pack(const float* source, int64_t row_stride, int64_t column_stride) const;
+  // From [column][input][tap], for rows in the order [tap][input].
+  void pack_by_tap(const float* source, int64_t taps) const;
   float at(int64_t k, int64_t n) const;
 
   int64_t depth() const { return depth_; }

@@ -36,7 +36,10 @@ const Family& family_of(Node node) {
 
 class SimdExecutor : public Executor {
  public:
-  SimdExecutor() { log(GRAFT_LOG_INFO, "simd: running on ", current_target().name); }
+  SimdExecutor() {
+    choose_target();
+    log(GRAFT_LOG_INFO, "simd: running on ", current_target().name);
+  }
 
   // A Fused node can come from a file, so its body is checked like any group.
   bool claims(Node node) const override {
@@ -86,5 +89,6 @@ GRAFT_PLUGIN(registry) {
       .open =
           [](const graft::Attributes&) { return std::make_unique<graft::simd::SimdExecutor>(); },
       .needs = {"edges-agree", "layouts-assigned"},
-      .layouts = {"channels-last"}});
+      .layouts = {"channels-last"},
+      .compiles_concurrently = true});
 }

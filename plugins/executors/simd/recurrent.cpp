@@ -64,7 +64,8 @@ class Recurrent {
       const int64_t depth = weights.dim(2);
       memory_.push_back(group.pool().allocate(PackedMatrix::size(depth, gates * size_)));
       PackedMatrix matrix(depth, gates * size_, memory_.back().get());
-      matrix.pack(weights.data<float>() + (index * width() + first_gate * size_) * depth, 1, depth);
+      matrix.pack(weights_in_place(weights) + (index * width() + first_gate * size_) * depth, 1,
+                  depth);
       return matrix;
     };
     Direction direction{pack(Recurrence::w, 0, layer_.gates),

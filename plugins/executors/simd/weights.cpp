@@ -11,6 +11,7 @@ Floats WeightPool::allocate(int64_t count) {
   constexpr int64_t huge_page = int64_t{2} << 20;
   constexpr int64_t block_floats = 16 * huge_page / sizeof(float);
   count = round_up(std::max<int64_t>(count, 1), line_floats);
+  const std::lock_guard lock(mutex_);
   if (count > left_) {
     // Pages that are never touched cost address space only.
     left_ = std::max(count, block_floats);

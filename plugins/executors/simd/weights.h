@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 namespace graft::simd {
 
@@ -15,6 +16,7 @@ class WeightPool {
   Floats allocate(int64_t count);
 
  private:
+  std::mutex mutex_;
   std::shared_ptr<void> block_;
   float* next_ = nullptr;
   int64_t left_ = 0;

@@ -1,7 +1,9 @@
 #include "external_data.h"
 
+#include <graft/frontend.h>
+
 #include <charconv>
-#include <fstream>
+#include <filesystem>
 
 namespace graft::onnx {
 namespace {
@@ -49,27 +51,21 @@ fs::path locate(const fs::path& model, std::string_view location) {
 
 }  // namespace
 
-ExternalData::ExternalData(const std::string& model_path, const proto::Entries& entries,
-                           size_t size)
-    : offset_(number_of(entries, "offset", 0)), size_(size) {
+std::string_view external_bytes(Graph graph, const std::string& model_path,
+                                const proto::Entries& entries, size_t size) {
+  const size_t offset = number_of(entries, "offset", 0);
   require(entries.contains("location"), "its external data has no location");
   require(!model_path.empty(), "its data is in the external file \"", entries.at("location"),
           "\"; load the model from its path, not from bytes");
-  file_ = locate(model_path, entries.at("location"));
+  const std::string file = locate(model_path, entries.at("location"));
 
   const size_t length = number_of(entries, "length", size);
   require(length == size, "its external data has length ", length, "; its shape needs ", size);
-  const size_t file_size = fs::file_size(file_);
-  require(offset_ <= file_size && size <= file_size - offset_, "its external data ", file_.string(),
+  const size_t file_size = fs::file_size(file);
+  require(offset <= file_size && size <= file_size - offset, "its external data ", file,
           " is truncated: it has ", file_size, " bytes, and ", size, " are needed at offset ",
-          offset_);
-}
-
-void ExternalData::read_into(std::byte* destination) const {
-  std::ifstream stream(file_, std::ios::binary);
-  stream.seekg(static_cast<std::streamoff>(offset_));
-  stream.read(reinterpret_cast<char*>(destination), static_cast<std::streamsize>(size_));
-  require(stream.good(), "its external data ", file_.string(), " cannot be read");
+          offset);
+  return size == 0 ? "" : map_file(graph, file).substr(offset, size);
 }
 
 }  // namespace graft::onnx

@@ -63,7 +63,7 @@ size_t byte_size_of(DType dtype, const Sizes& shape) {
 // A tensor's elements, wherever they are stored. Their amount is checked before any is allocated.
 class Elements {
  public:
-  Elements(const proto::Tensor& tensor, const std::string& path)
+  Elements(Graph graph, const proto::Tensor& tensor, const std::string& path)
       : tensor_(tensor),
         dtype_(dtype_from_number(tensor.data_type)),
         shape_(Ints(tensor.dims)),
@@ -72,10 +72,8 @@ class Elements {
             "strings cannot be stored as raw bytes");
     const size_t per_byte = elements_per_byte(dtype_);
     const size_t needed = (byte_size_ + per_byte - 1) / per_byte;
-    if (tensor.is_external) {
-      external_.emplace(path, tensor.external_data, needed);
-      return;
-    }
+    raw_ = tensor.is_external ? external_bytes(graph, path, tensor.external_data, needed)
+                              : tensor.raw_data;
     size_t stored = 0;
     for_each_piece([&](const void*, size_t size) { stored += size; });
     require(stored == needed, "it has ", stored, " bytes of data; ", dtype_, shape_, " needs ",
@@ -84,16 +82,23 @@ class Elements {
 
   DType dtype() const { return dtype_; }
   const Sizes& shape() const { return shape_; }
+  // Null unless the file holds the elements just as memory would.
+  const void* verbatim() const {
+    if (raw_)
+      return raw_->size() == byte_size_ && dtype_ != DType::boolean ? raw_->data() : nullptr;
+    for (Fields fields(tensor_.message); dtype_ == DType::f32 && fields.next(); fields.skip()) {
+      if (fields.number() != static_cast<uint32_t>(Storage::float_data)) continue;
+      const std::string_view first = fields.reals<float>();
+      return first.size() == byte_size_ ? first.data() : nullptr;
+    }
+    return nullptr;
+  }
 
   void read_into(std::byte* data) const {
-    if (external_) {
-      external_->read_into(data);
-    } else {
-      std::byte* next = data;
-      for_each_piece([&](const void* piece, size_t size) {
-        next = std::copy_n(static_cast<const std::byte*>(piece), size, next);
-      });
-    }
+    std::byte* next = data;
+    for_each_piece([&](const void* piece, size_t size) {
+      next = std::copy_n(static_cast<const std::byte*>(piece), size, next);
+    });
     if (const size_t per_byte = elements_per_byte(dtype_); per_byte > 1)
       unpack(data, byte_size_, per_byte);
     if (dtype_ == DType::boolean)
@@ -112,7 +117,7 @@ class Elements {
   template <class Visit>
   void for_each_piece(const Visit& visit) const {
     const auto visit_bytes = [&](std::string_view bytes) { visit(bytes.data(), bytes.size()); };
-    if (tensor_.raw_data) return visit_bytes(*tensor_.raw_data);
+    if (raw_) return visit_bytes(*raw_);
 
     const Storage storage = storage_of(dtype_);
     for (Fields fields(tensor_.message); fields.next();) {
@@ -136,7 +141,7 @@ class Elements {
   DType dtype_;
   Sizes shape_;
   size_t byte_size_;
-  std::optional<ExternalData> external_;
+  std::optional<std::string_view> raw_;
 };
 
 // The row-major places of `count` values, from either such places or coordinates.
@@ -175,7 +180,9 @@ Value named_in_errors(std::string_view name, const Read& read) {
 
 Value add_constant(const Builder& builder, const proto::Tensor& tensor, const std::string& path) {
   return named_in_errors(tensor.name, [&] {
-    const Elements elements(tensor, path);
+    const Elements elements(builder.graph(), tensor, path);
+    if (const void* bytes = elements.verbatim())
+      return builder.constant(elements.dtype(), elements.shape(), bytes);
     // The host must see strings, to copy what they point to.
     if (elements.dtype() == DType::string)
       return builder.constant(DType::string, elements.shape(), elements.to_vector().data());
@@ -188,14 +195,14 @@ Value add_constant(const Builder& builder, const proto::Tensor& tensor, const st
 Value add_constant(const Builder& builder, const proto::SparseTensor& sparse,
                    const std::string& path) {
   return named_in_errors(sparse.values.name, [&] {
-    const Elements values(sparse.values, path);
+    const Elements values(builder.graph(), sparse.values, path);
     const Sizes shape{Ints(sparse.dims)};
     const size_t byte_size = byte_size_of(values.dtype(), shape);
     require(byte_size <= max_densified_bytes, "shape ", shape, " is too large to make dense");
 
     std::vector<std::byte> dense(byte_size);
     if (const int64_t count = product(values.shape()); count > 0) {
-      const auto places = places_of(Elements(sparse.indices, path), count, shape);
+      const auto places = places_of(Elements(builder.graph(), sparse.indices, path), count, shape);
       const auto items = values.to_vector();
       const size_t width = size_of(values.dtype());
       for (size_t i = 0; i < places.size(); ++i)

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "vector/routines.h"
@@ -38,7 +39,7 @@ HWY_INLINE Vec load(const float* from, int64_t count) {
   if (count >= lanes) return load(from);
 #if HWY_MEM_OPS_MIGHT_FAULT
   std::array<float, lanes> padded{};
-  std::copy_n(from, count, padded.data());
+  std::memcpy(padded.data(), from, count * sizeof(float));
   return load(padded.data());
 #else
   return hn::MaskedLoad(hn::FirstN(d, count), d, from);

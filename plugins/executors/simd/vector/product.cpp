@@ -167,7 +167,7 @@ void finish_rows(float* data, int64_t rows, int64_t columns, const Finish& finis
   }
 }
 
-Target current_target() { return {hwy::TargetName(HWY_TARGET), lanes, tile_rows, tile_vectors}; }
+Target current_target() { return {hwy::TargetName(HWY_TARGET), lanes, tile_vectors}; }
 
 }  // namespace graft::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -11,9 +11,10 @@ namespace graft::simd {
 struct Target {
   const char* name;
   int64_t lanes;
-  int64_t tile_rows;     // Of the product's register tile.
-  int64_t tile_vectors;  // Its width.
+  int64_t tile_vectors;  // The width of the product's register tile.
 };
+// The best that the machine runs, and that the variable GRAFT_SIMD allows.
+void choose_target();
 Target current_target();
 
 // What a kernel does to its sums before they leave the registers:

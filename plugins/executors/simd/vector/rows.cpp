@@ -114,48 +114,48 @@ void gather_rows(const float* input, std::span<const int64_t> rows, int64_t colu
     copy_rows(input + row * columns, 0, 1, columns, std::exchange(output, output + columns), 0);
 }
 
-void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
-               float* output, int64_t output_stride) {
-  const auto one_by_one = [&](int64_t row, int64_t row_end, int64_t column) {
-    for (int64_t r = row; r < row_end; ++r)
-      for (int64_t c = column; c < columns; ++c)
-        output[c * output_stride + r] = input[r * input_stride + c];
-  };
-  int64_t row = 0;
+// Parting the even elements from the odd, once for each bit of an index, swaps rows and columns.
+HWY_INLINE void transpose_square(const float* input, int64_t input_stride, int64_t rows,
+                                 int64_t columns, float* output, int64_t output_stride) {
+  std::array<Vec, lanes> lines;
+  GRAFT_UNROLL for (int r = 0; r < lanes; ++r) lines[r] =
+      r < rows ? load(input + r * input_stride, columns) : splat(0);
 #if HWY_TARGET != HWY_SCALAR
-  // In squares of 4 by 4, down strips of 16 rows, so that each line of the output is written whole.
-  const hn::FixedTag<float, 4> four;
-  while (row + 4 <= rows) {
-    const int64_t end = row + std::min<int64_t>(16, (rows - row) / 4 * 4);
-    int64_t c = 0;
-    for (; c + 4 <= columns; c += 4) {
-      for (int64_t r = row; r < end; r += 4) {
-        const auto line = [&](int64_t i) {
-          return hn::LoadU(four, input + (r + i) * input_stride + c);
-        };
-        const auto even_low = hn::InterleaveLower(four, line(0), line(2));
-        const auto even_high = hn::InterleaveUpper(four, line(0), line(2));
-        const auto odd_low = hn::InterleaveLower(four, line(1), line(3));
-        const auto odd_high = hn::InterleaveUpper(four, line(1), line(3));
-        float* to = output + c * output_stride + r;
-        hn::StoreU(hn::InterleaveLower(four, even_low, odd_low), four, to);
-        hn::StoreU(hn::InterleaveUpper(four, even_low, odd_low), four, to + output_stride);
-        hn::StoreU(hn::InterleaveLower(four, even_high, odd_high), four, to + 2 * output_stride);
-        hn::StoreU(hn::InterleaveUpper(four, even_high, odd_high), four, to + 3 * output_stride);
-      }
+  GRAFT_UNROLL for (int bit = 1; bit < lanes; bit *= 2) {
+    const auto before = lines;
+    GRAFT_UNROLL for (int r = 0; r < lanes / 2; ++r) {
+      lines[r] = hn::ConcatEven(d, before[2 * r + 1], before[2 * r]);
+      lines[r + lanes / 2] = hn::ConcatOdd(d, before[2 * r + 1], before[2 * r]);
     }
-    one_by_one(std::exchange(row, end), end, c);
   }
 #endif
-  // Colour images.
-  if (rows == 3 && output_stride == 3) {
-    int64_t c = 0;
-    for (; c + lanes <= columns; c += lanes)
-      hn::StoreInterleaved3(load(input + c), load(input + input_stride + c),
-                            load(input + 2 * input_stride + c), d, output + 3 * c);
-    return one_by_one(0, rows, c);
+  GRAFT_UNROLL for (int c = 0; c < lanes; ++c) if (c < columns)
+      store(lines[c], output + c * output_stride, rows);
+}
+
+void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
+               float* output, int64_t output_stride) {
+  int64_t done = 0;                       // Columns.
+  if (rows == 3 && output_stride == 3) {  // Colour images.
+    for (; done + lanes <= columns; done += lanes)
+      hn::StoreInterleaved3(load(input + done), load(input + input_stride + done),
+                            load(input + 2 * input_stride + done), d, output + 3 * done);
   }
-  one_by_one(row, rows, 0);
+  // In blocks whose output stays in cache until its lines are full.
+  constexpr int64_t block = 256;
+  for (; done < columns; done += block) {
+    for (int64_t r = 0; r < rows; r += lanes) {
+      for (int64_t c = done; c < std::min(done + block, columns); c += lanes) {
+        const float* from = input + r * input_stride + c;
+        float* to = output + c * output_stride + r;
+        if (r + lanes <= rows && c + lanes <= columns) {
+          transpose_square(from, input_stride, lanes, lanes, to, output_stride);
+        } else {
+          transpose_square(from, input_stride, rows - r, columns - c, to, output_stride);
+        }
+      }
+    }
+  }
 }
 
 void lstm_cell(const float* gates, int64_t size, float* cell, float* hidden) {

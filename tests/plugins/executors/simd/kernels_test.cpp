@@ -1,7 +1,6 @@
 // Every simd kernel against `generic`, on each instruction set that this machine runs.
-#include <hwy/targets.h>
-
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 
 #include "support/testing.h"
@@ -11,18 +10,10 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-std::vector<int64_t> targets() {
-  std::vector<int64_t> found;
-  const int64_t fallback = HWY_SCALAR | HWY_EMU128;
-  for (const int64_t target : {int64_t{HWY_AVX3}, int64_t{HWY_AVX2}, int64_t{HWY_NEON}, fallback})
-    if ((hwy::SupportedTargets() & target) != 0) found.push_back(target);
-  return found;
-}
-
-class Simd : public ::testing::TestWithParam<int64_t> {
+class Simd : public ::testing::TestWithParam<const char*> {
  protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+  void SetUp() override { setenv("GRAFT_SIMD", GetParam(), 1); }
+  void TearDown() override { unsetenv("GRAFT_SIMD"); }
 
   // `body` defines %y. Each of `shapes` goes through one session, with one thread and with two.
   static void check(const std::string& inputs, const std::string& body,
@@ -257,9 +248,8 @@ TEST_P(Simd, ConcatAndSplitOfImages) {
             axis, "} %y = Concat(%b, %x2, %a) {axis = ", axis, "}"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Targets, Simd, ::testing::ValuesIn(targets()), [](const auto& info) {
-  return info.param == (HWY_SCALAR | HWY_EMU128) ? "Scalar" : hwy::TargetName(info.param);
-});
+INSTANTIATE_TEST_SUITE_P(Targets, Simd, ::testing::Values("avx512", "avx2", "scalar"),
+                         [](const auto& info) { return info.param; });
 
 }  // namespace
 }  // namespace graft::testing

@@ -1,2 +1,0 @@
-find_package(hwy REQUIRED)
-target_link_libraries(${name}_test PRIVATE hwy::hwy)
