@@ -1,5 +1,7 @@
 #include "rewrites.h"
 
+#include <limits>
+
 namespace graft::onnx {
 namespace {
 
@@ -54,6 +56,30 @@ void flatten_from_axis(Draft& softmax) {
   softmax.inputs = {softmax.add_step(softmax.op, {rows}), softmax.add_step("Shape", {x})};
   softmax.op = "Reshape";
   softmax.attributes = {{"allowzero", 1}};
+}
+
+// A negative index was outside the depth, and did not count from its end.
+void ignore_negative_indices(Draft& one_hot) {
+  Draft& node = one_hot;
+  const Value indices = node.add_step("Cast", {node.required_input(0)}, {{"to", DType::i64}});
+  const Value is_negative = node.add_step("Less", {indices, node.builder.scalar(int64_t{0})});
+  const Value outside = node.builder.scalar(std::numeric_limits<int64_t>::max());
+  node.inputs[0] = node.add_step("Where", {is_negative, outside, indices});
+}
+
+// With spatial = 0, each element of an image had statistics of its own, as a channel does now.
+void normalize_each_activation(Draft& batch_norm) {
+  Draft& node = batch_norm;
+  if (!node.attributes.has("spatial") || node.attributes.flag("spatial")) return;
+  require(node.output_count == 1, "training with spatial = 0 is not supported");
+  const Value x = node.required_input(0);
+  std::vector flat{node.add_step("Flatten", {x})};
+  for (size_t i = 1; i < node.inputs.size(); ++i)
+    flat.push_back(node.add_step("Reshape", {node.required_input(i), node.ints({-1})}));
+  node.inputs = {node.add_step(node.op, flat, node.attributes.erase("spatial")),
+                 node.add_step("Shape", {x})};
+  node.op = "Reshape";
+  node.attributes = {{"allowzero", 1}};
 }
 
 // An empty tensor stood for an input that could not yet be omitted.

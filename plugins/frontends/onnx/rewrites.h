@@ -9,6 +9,8 @@ void align_second_operand(Draft& binary);
 void align_slope(Draft& prelu);
 void count_equal_parts(Draft& split);
 void flatten_from_axis(Draft& softmax);
+void ignore_negative_indices(Draft& one_hot);
+void normalize_each_activation(Draft& batch_norm);
 void omit_empty_inputs(Draft& resize);
 void resize_asymmetrically(Draft& resize);
 void spread_over_channels(Draft& group_norm);

@@ -77,9 +77,12 @@ std::vector<Difference> differences() {
   constexpr int64_t removed = std::numeric_limits<int64_t>::max();
 
   return {
+      {{"Pad"}, 2, BecameInput{"paddings", 1}},
       {{"Concat"}, 4, HadDefault{{"axis", 1}}},
       {{"Reshape"}, 5, BecameInput{"shape", 1}},
       {in_place, 6, Dropped{"consumed_inputs"}},
+      {{"Selu"}, 6, HadDefault{{"alpha", 1.6732F}}},
+      {{"Selu"}, 6, HadDefault{{"gamma", 1.0507F}}},
       {binary, 7, align_second_operand},
       {binary, 7, Dropped{"axis"}},
       {binary, 7, Dropped{"broadcast"}},
@@ -87,6 +90,7 @@ std::vector<Difference> differences() {
       {{"PRelu"}, 7, align_slope},
       {{"BatchNormalization", "Dropout"}, 7, Dropped{"is_test"}},
       {{"GRU", "LSTM", "RNN"}, 7, Dropped{"output_sequence"}},
+      {{"BatchNormalization"}, 9, Rewritten{normalize_each_activation, [](Draft&) {}}},
       {{"BatchNormalization"}, 9, Dropped{"spatial"}},
       {{"Upsample"}, 9, BecameInput{"scales", 1, Form::real_list}},
       {{"Slice"}, 10, BecameInput{"starts", 1}},
@@ -97,6 +101,7 @@ std::vector<Difference> differences() {
       {{"TopK"}, 10, BecameInput{"k", 1, Form::int_in_list}},
       {{"Clip"}, 11, BecameInput{"min", 1, Form::like_data}},
       {{"Clip"}, 11, BecameInput{"max", 2, Form::like_data}},
+      {{"OneHot"}, 11, ignore_negative_indices},
       {{"Pad"}, 11, BecameInput{"pads", 1}},
       {{"Pad"}, 11, BecameInput{"value", 2, Form::like_data}},
       {{"Resize"}, 11, resize_asymmetrically},

@@ -32,6 +32,7 @@ def one_node(opset, op, inputs, attributes, outputs=1):
     ("opset", "op", "inputs", "attributes", "outputs"),
     [
         (7, "BatchNormalization", [X, *[abs(CHANNELS)] * 4], {"spatial": 1}, 1),
+        (7, "BatchNormalization", [X, *[abs(X[0])] * 4], {"spatial": 0, "epsilon": 0.1}, 1),
         (7, "Clip", [X], {"max": 0.5}, 1),
         (7, "Dropout", [X], {"ratio": 0.3}, 1),
         (7, "Pad", [X], {"pads": [0, 0, 1, 2, 0, 0, 2, 1], "value": 7.0}, 1),
@@ -44,6 +45,9 @@ def one_node(opset, op, inputs, attributes, outputs=1):
         (9, "Scatter", [X[0, 0], np.int64([[2, 0]]), np.float32([[8, 9]])], {"axis": 1}, 1),
         (10, "Resize", [X, np.float32([1, 1, 2.5, 0.6])], {}, 1),
         (10, "Resize", [X, np.float32([1, 1, 2.5, 0.6])], {"mode": "linear"}, 1),
+        (10, "RoiAlign", [X, np.float32([[0, 1, 3, 2]]), np.int64([1])], {"output_width": 2}, 1),
+        (16, "GridSample", [X, random(2, 3, 3, 2)], {"mode": "bilinear"}, 1),
+        (17, "DFT", [X[..., :2]], {}, 1),
         (11, "Resize", [X, np.float32([]), np.float32([]), np.int64([2, 4, 7, 4])], {}, 1),
         (11, "Squeeze", [X[:1, :1]], {"axes": [1]}, 1),
         (11, "Squeeze", [X[:1, :1]], {}, 1),
@@ -71,6 +75,8 @@ def test_old_forms(opset, op, inputs, attributes, outputs):
     [
         (1, "Reshape", [X], {"shape": [0, -1], "consumed_inputs": [0]}, X.reshape(2, -1)),
         (1, "Concat", [X, X], {}, np.concatenate([X, X], 1)),
+        (1, "Pad", [X], {"paddings": [1] * 8}, np.pad(X, 1)),
+        (1, "Selu", [X], {}, 1.0507 * np.where(X < 0, 1.6732 * np.expm1(X), X)),
         (6, "Add", [X, CHANNELS], {"broadcast": 1, "axis": 1}, X + CHANNELS[:, None, None]),
         (6, "PRelu", [X, CHANNELS], {}, np.where(X < 0, X * CHANNELS[:, None, None], X)),
         (6, "Dropout", [X], {"is_test": 1}, X),
@@ -79,6 +85,12 @@ def test_old_forms(opset, op, inputs, attributes, outputs):
 )
 def test_forms_older_than_onnxruntime_reads(opset, op, inputs, attributes, expected):
     assert_close(run(one_node(opset, op, inputs, attributes), x=X), [expected])
+
+
+@pytest.mark.parametrize(("opset", "expected"), [(9, [0, 0]), (11, [0, 1])])
+def test_a_negative_index_of_one_hot(opset, expected):
+    inputs = [np.array(-1), np.array(2), np.int64([0, 1])]
+    assert run(one_node(opset, "OneHot", inputs, {}), x=inputs[0])[0].tolist() == expected
 
 
 def test_softmax_of_unknown_rank():

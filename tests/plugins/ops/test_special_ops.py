@@ -39,6 +39,10 @@ def agrees(op, *inputs, **attributes):
     assert_agrees_with_onnxruntime(model, **feeds)
 
 
+def combinations(*choices):
+    return list(itertools.product(*choices))
+
+
 def words(*items):
     return np.array(items, object)
 
@@ -50,7 +54,7 @@ BATCHES = np.int64([1, 0, 1, 0])
 
 @pytest.mark.parametrize(
     ("mode", "padding", "corners"),
-    itertools.product(["nearest", "linear", "cubic"], ["zeros", "border", "reflection"], [0, 1]),
+    combinations(["nearest", "linear", "cubic"], ["zeros", "border", "reflection"], [0, 1]),
 )
 def test_grid_sample(mode, padding, corners):
     settings = {"mode": mode, "padding_mode": padding, "align_corners": corners}
@@ -70,7 +74,7 @@ def test_grid_sample_of_strings_and_wild_places():
 
 @pytest.mark.parametrize(
     ("mode", "origin", "ratio"),
-    itertools.product(["avg", "max"], ["half_pixel", "output_half_pixel"], [0, 1, 3]),
+    combinations(["avg", "max"], ["half_pixel", "output_half_pixel"], [0, 1, 3]),
 )
 def test_roi_align(mode, origin, ratio):
     settings = {"mode": mode, "coordinate_transformation_mode": origin, "sampling_ratio": ratio}
@@ -197,9 +201,7 @@ def test_random_draws():
     np.testing.assert_allclose(np.bincount(draws[0]) / 9999, [0.25, 0, 0.75], rtol=0.1)
 
 
-@pytest.mark.parametrize(
-    ("delimiter", "cuts"), itertools.product([None, " ", ", "], [None, 0, 1, 5])
-)
+@pytest.mark.parametrize(("delimiter", "cuts"), combinations([None, " ", ", "], [None, 0, 1, 5]))
 def test_string_split(delimiter, cuts):
     texts = ["", " ", "a", " a,  b\tc, ", "a, , b "]
     model, feeds = single(
@@ -221,7 +223,7 @@ def test_a_pattern_that_would_backtrack():
     assert matches.tolist() == [False, True]
 
 
-@pytest.mark.parametrize(("mode", "shortest"), itertools.product(["TF", "IDF", "TFIDF"], [1, 2]))
+@pytest.mark.parametrize(("mode", "shortest"), combinations(["TF", "IDF", "TFIDF"], [1, 2]))
 @pytest.mark.parametrize("as_strings", [False, True])
 def test_tf_idf(mode, shortest, as_strings):
     x = np.random.default_rng(0).integers(0, 4, (3, 30))
