@@ -30,5 +30,6 @@ using Expansion = Exprs (*)(const Function&);
 using Expansions = std::map<std::string, Expansion, std::less<>>;
 
 void add_standard_expansions(Expansions& table);
+void add_quantized_expansions(Expansions& table);
 
 }  // namespace graft::functions

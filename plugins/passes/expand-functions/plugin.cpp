@@ -7,6 +7,7 @@ namespace {
 Expansions all_expansions() {
   Expansions table;
   add_standard_expansions(table);
+  add_quantized_expansions(table);
   return table;
 }
 

@@ -107,6 +107,10 @@ Kernel compile_convolution(Node node) {
 
 }  // namespace
 
+void convolve_integers(const Window& window, int64_t groups, const Operands& call) {
+  convolve<uint64_t>(window, groups, call);
+}
+
 void add_convolutions(KernelTable& table) {
   for (const char* op : {"Conv", "ConvTranspose"}) table[op] = {compile_convolution, takes_floats};
 }

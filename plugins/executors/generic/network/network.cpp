@@ -30,6 +30,7 @@ void add_network_kernels(KernelTable& table) {
   add_resize(table);
   add_recurrent(table);
   add_selections(table);
+  add_quantization(table);
   add_non_max_suppression(table);
   table["ConvertLayout"] = {compile_convert_layout};
 }

@@ -1,6 +1,7 @@
 // Kernels for the layers of neural networks.
 #pragma once
 
+#include "common/window.h"
 #include "kernels.h"
 
 namespace graft::generic::network {
@@ -14,11 +15,16 @@ void add_softmaxes(KernelTable& table);
 void add_resize(KernelTable& table);
 void add_recurrent(KernelTable& table);
 void add_selections(KernelTable& table);
+void add_quantization(KernelTable& table);
 void add_non_max_suppression(KernelTable& table);
 
 // Answers to `supports`, by the type of input 0.
 bool takes_floats(Node node);
 bool takes_reals(Node node);
+
+// MatMul and Conv on operands of uint64, in which sums of any integers are exact.
+void multiply_integers(const Operands& call);
+void convolve_integers(const Window& window, int64_t groups, const Operands& call);
 
 // A shape as [outer, size, inner] around one axis.
 struct AxisSplit {

@@ -10,17 +10,20 @@
 namespace graft::generic::network {
 namespace {
 
+template <class T>
+void multiply(const Operands& call) {
+  const auto [m, n, k, batch] = MatMulSizes(call.input(0).shape(), call.input(1).shape());
+  T* y = call.output().data<T>();
+  std::fill_n(y, call.output().count(), 0);
+  for (const auto& offsets : batch) {
+    multiply_add(Matrix<T>::dense(call.input(0).data<T>() + offsets.a, m, k),
+                 Matrix<T>::dense(call.input(1).data<T>() + offsets.b, k, n), y, n);
+    y += m * n;
+  }
+}
+
 Kernel compile_matmul(Node /*node*/) {
-  return ring_kernel([]<class T>(T, const Operands& call) {
-    const auto [m, n, k, batch] = MatMulSizes(call.input(0).shape(), call.input(1).shape());
-    T* y = call.output().data<T>();
-    std::fill_n(y, call.output().count(), 0);
-    for (const auto& offsets : batch) {
-      multiply_add(Matrix<T>::dense(call.input(0).data<T>() + offsets.a, m, k),
-                   Matrix<T>::dense(call.input(1).data<T>() + offsets.b, k, n), y, n);
-      y += m * n;
-    }
-  });
+  return ring_kernel([]<class T>(T, const Operands& call) { multiply<T>(call); });
 }
 
 template <class T>
@@ -75,6 +78,8 @@ Kernel compile_determinant(Node /*node*/) {
 }
 
 }  // namespace
+
+void multiply_integers(const Operands& call) { multiply<uint64_t>(call); }
 
 void add_products(KernelTable& table) {
   table["MatMul"] = {compile_matmul, takes_reals};

@@ -81,6 +81,8 @@ void add_network_ops(std::vector<Op>& ops) {
   add_resize_ops(ops);
   add_recurrent_ops(ops);
   add_selection_ops(ops);
+  add_quantization_ops(ops);
+  add_quantized_function_ops(ops);
   ops.push_back(convert_layout());
 }
 

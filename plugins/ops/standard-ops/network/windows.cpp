@@ -36,14 +36,13 @@ Shape with_leading(Dim batch, Dim channels, const Shape& spatial) {
 }
 
 // Conv's weights are [outputs, inputs / group, kernel...]; ConvTranspose's swap the two roles.
-void infer_convolution(const Inference& op, bool is_transposed) {
+Type convolution_type(const Inference& op, bool is_transposed) {
   const Window window(op);
   const Type input = op.input(0);
   const Type weights = op.input(1);
   const int64_t group = op.integer("group");
   require(group > 0, "attribute \"group\" is ", group, "; it must be at least 1");
-  expect_dtype(op, 1, "W", input.dtype());
-  if (!input.has_rank() && !weights.has_rank()) return op.set_output(0, Type(input.dtype()));
+  if (!input.has_rank() && !weights.has_rank()) return Type(input.dtype());
 
   const size_t rank = weights.has_rank() ? weights.rank() : input.rank();
   const Shape x = image_shape(op, rank);
@@ -53,11 +52,24 @@ void infer_convolution(const Inference& op, bool is_transposed) {
   const Dim inputs = is_transposed ? w[0] : w[1] * group;
   const Dim outputs = is_transposed ? w[1] * group : w[0];
   require(!differ(x[1], inputs), "the input has ", x[1], " channels; the weights need ", inputs);
-  expect_operand(op, 2, "B", {outputs});
 
   const Shape spatial = is_transposed ? window.transposed_output_shape(x.slice(2), w.slice(2))
                                       : window.output_shape(x.slice(2), w.slice(2));
-  set_image(op, with_leading(x[0], outputs, spatial));
+  return input.with_shape(AxisOrder(op).image_shape(with_leading(x[0], outputs, spatial)));
+}
+
+void infer_convolution(const Inference& op, bool is_transposed) {
+  const Type y = convolution_type(op, is_transposed);
+  expect_dtype(op, 1, "W", y.dtype());
+  expect_operand(op, 2, "B", {y.dim(AxisOrder(op).channel_axis())});
+  op.set_output(0, y);
+}
+
+void infer_integer_convolution(const Inference& op) {
+  const Type y = convolution_type(op, false);
+  expect_bytes(op, 0, Shape());
+  expect_bytes(op, 1, Shape{y.dim(1)});
+  op.set_output(0, y.with_dtype(DType::i32));
 }
 
 void require_positive_power(const Inference& op) {
@@ -83,12 +95,6 @@ void infer_global_pool(const Inference& op) {
   if (!x.has_rank()) return op.set_output(0, Type(x.dtype()));
   const Dim channels = x.dim(1);
   op.set_output(0, x.with_shape(with_leading(x.dim(0), channels, Shape::filled(x.rank() - 2, 1))));
-}
-
-Attributes window_attributes(Attributes own) {
-  for (const char* name : {"dilations", "kernel_shape", "pads", "strides"}) own.set(name);
-  own.set({"auto_pad", "NOTSET"});
-  return own;
 }
 
 void anchor_filter(Node node, const FormatRule& rule, std::string_view roles) {
@@ -121,10 +127,21 @@ Op pool(const char* name, Arity outputs, Attributes attributes) {
 
 }  // namespace
 
+Attributes network::window_attributes(Attributes own) {
+  for (const char* name : {"dilations", "kernel_shape", "pads", "strides"}) own.set(name);
+  own.set({"auto_pad", "NOTSET"});
+  return own;
+}
+
 void add_window_ops(std::vector<Op>& ops) {
   ops.push_back(convolution("Conv", false, {{"group", 1}}));
   ops.push_back(
       convolution("ConvTranspose", true, {{"group", 1}, {"output_padding"}, {"output_shape"}}));
+  ops.push_back({.name = "ConvInteger",
+                 .inputs = {2, 4},
+                 .attributes = window_attributes({{"group", 1}}),
+                 .infer = infer_integer_convolution,
+                 .formats = anchor_images});
   ops.push_back(pool("MaxPool", {1, 2}, {{"data_format", "NCHW"}, {"storage_order", 0}}));
   ops.push_back(pool("AveragePool", {1}, {{"data_format", "NCHW"}, {"count_include_pad", 0}}));
   ops.push_back(pool("LpPool", {1}, {{"p", 2}}));
