@@ -15,6 +15,10 @@ from bench.options import Options
 SECTIONS = {
     "calls": "the time of one call",
     "first-result": "the time from a model's path to its first result",
+    "new-shapes": "the cost of a shape never seen before",
+    "memory": "peak memory, and its growth as shapes change",
+    "large-graphs": "the first result of graphs with up to 100,000 nodes",
+    "tensorflow": "frozen Keras models and loops, beside TensorFlow",
 }
 DEFAULT_SECTIONS = ["calls", "first-result"]
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -56,12 +56,16 @@ def _openvino_core() -> Any:
     return _openvino().Core()
 
 
+def _tensorflow() -> Any:
+    return importlib.import_module("tensorflow")
+
+
 def _session_run(session: Any) -> Run:
     return lambda feeds: session.run(None, feeds)
 
 
-def load_graft(path: Path, threads: int, pipeline: str = "default") -> Run:
-    return _session_run(_graft().InferenceSession(str(path), pipeline=pipeline, threads=threads))
+def load_graft(path: Path, threads: int, **options: Any) -> Run:
+    return _session_run(_graft().InferenceSession(str(path), threads=threads, **options))
 
 
 def load_onnxruntime(path: Path, threads: int, optimise: bool = True) -> Run:
@@ -82,6 +86,29 @@ def load_openvino(path: Path, threads: int) -> Run:
     }
     request = _openvino_core().compile_model(str(path), "CPU", config).create_infer_request()
     return lambda feeds: request.infer(feeds, share_inputs=True, share_outputs=True).to_tuple()
+
+
+def load_tensorflow(path: Path, threads: int, outputs: list[str]) -> Run:
+    tf = _tensorflow().compat.v1
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(tf.GraphDef.FromString(path.read_bytes()), name="")
+    # With -1 the caller's thread schedules the ops, which is quickest for a single request.
+    config = tf.ConfigProto(intra_op_parallelism_threads=threads, inter_op_parallelism_threads=-1)
+    session = tf.Session(graph=graph, config=config)
+
+    def tensors(names: Sequence[str]) -> list[str]:
+        return [name if ":" in name else f"{name}:0" for name in names]
+
+    callable_for = cache(lambda *inputs: session.make_callable(tensors(outputs), tensors(inputs)))
+    return lambda feeds: callable_for(*feeds)(*feeds.values())
+
+
+def for_graph_def(outputs: list[str]) -> tuple[Engine, Engine]:
+    """Graft and TensorFlow, which both need to be told what to fetch."""
+    return (
+        Engine(GRAFT.name, _graft, partial(load_graft, outputs=outputs)),
+        Engine("TensorFlow", _tensorflow, partial(load_tensorflow, outputs=outputs)),
+    )
 
 
 GRAFT = Engine("Graft", _graft, load_graft)

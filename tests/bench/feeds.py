@@ -1,5 +1,6 @@
 """Seeded inputs, close enough to real data that each model's outputs mean something."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,14 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Feeds = dict[str, Array]
+
+
+def from_data_set(folder: Path, role: str) -> Feeds:
+    """The "input" or "output" tensors of a folder in ONNX's test-data layout, by name."""
+    import onnx  # Here, to spare each timed process the import.
+
+    protos = [onnx.load_tensor(file) for file in sorted(folder.glob(f"{role}_*.pb"))]
+    return {proto.name: onnx.numpy_helper.to_array(proto) for proto in protos}
 
 
 def speech() -> Feeds:

@@ -18,17 +18,19 @@ def cache_folder() -> Path:
 
 
 @dataclass(frozen=True)
-class _Exported:
-    """A function of `exports`, by name, because importing PyTorch takes seconds."""
+class Exported:
+    """A function that writes a model, by name, because importing its framework takes seconds."""
 
     function: str
     argument: object
+    module: str = "exports"
 
     def __call__(self, target: Path) -> None:
         in_fresh_process(self._export, target)
 
     def _export(self, target: Path) -> None:
-        getattr(importlib.import_module("bench.exports"), self.function)(self.argument, target)
+        module = importlib.import_module(f"bench.{self.module}")
+        getattr(module, self.function)(self.argument, target)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Model:
 
     @property
     def needs_torch(self) -> bool:
-        return isinstance(self.write, _Exported)
+        return isinstance(self.write, Exported)
 
     def fetch(self) -> Path:
         """Returns the model's file in the cache, making it first if it is missing."""
@@ -63,7 +65,7 @@ def _ocr(name: str, file: str, sizes: list[tuple[int, int]]) -> Model:
 
 
 def _cnn(name: str, architecture: str) -> Model:
-    return Model(name, _Exported("torchvision_cnn", architecture), _pictures)
+    return Model(name, Exported("torchvision_cnn", architecture), _pictures)
 
 
 def _pictures() -> list[Feeds]:
@@ -97,13 +99,13 @@ HEADLINE = (
     _cnn("resnet50", "resnet50"),
 )
 
-_GPT2 = _Exported("text_decoder", "distilbert/distilgpt2")
+_GPT2 = Exported("text_decoder", "distilbert/distilgpt2")
 _WHISPER = "openai/whisper-tiny"
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 
 def _batches(size: int) -> tuple[Model, Model]:
-    cnn = _Exported("torchvision_cnn_for_batches", "resnet18")
+    cnn = Exported("torchvision_cnn_for_batches", "resnet18")
     return (
         Model(f"resnet18-b{size}", cnn, lambda: [feeds.pictures(size)], file="resnet18-batches"),
         Model(f"minilm-b{size}", _MINILM, lambda: [feeds.sentences(size, 64)], file="minilm"),
@@ -114,7 +116,7 @@ def _batches(size: int) -> tuple[Model, Model]:
 WIDER = (
     Model(
         "minilm-export",
-        _Exported("text_encoder", "sentence-transformers/all-MiniLM-L6-v2"),
+        Exported("text_encoder", "sentence-transformers/all-MiniLM-L6-v2"),
         _sentences,
     ),
     _ocr("ocr-cls", "ch_ppocr_mobile_v2.0_cls_infer.onnx", [(48, 192)]),
@@ -122,9 +124,9 @@ WIDER = (
     _cnn("mobilenetv3-small", "mobilenet_v3_small"),
     _cnn("squeezenet", "squeezenet1_1"),
     _cnn("shufflenetv2", "shufflenet_v2_x1_0"),
-    Model("yolo", _Exported("yolo_detector", 640), lambda: [feeds.pictures(side=640)]),
-    Model("dinov2-small", _Exported("image_encoder", "facebook/dinov2-small"), _pictures),
-    Model("vit-base", _Exported("image_classifier", "google/vit-base-patch16-224"), _pictures),
+    Model("yolo", Exported("yolo_detector", 640), lambda: [feeds.pictures(side=640)]),
+    Model("dinov2-small", Exported("image_encoder", "facebook/dinov2-small"), _pictures),
+    Model("vit-base", Exported("image_classifier", "google/vit-base-patch16-224"), _pictures),
     Model("gpt2-prompt", _GPT2, lambda: [feeds.gpt2_tokens(64, past=0)], file="distilgpt2"),
     Model(
         "gpt2-step",
@@ -132,10 +134,10 @@ WIDER = (
         lambda: [feeds.gpt2_tokens(1, past) for past in (16, 128, 512)],
         file="distilgpt2",
     ),
-    Model("whisper-encoder", _Exported("speech_encoder", _WHISPER), lambda: [feeds.spectrogram()]),
+    Model("whisper-encoder", Exported("speech_encoder", _WHISPER), lambda: [feeds.spectrogram()]),
     Model(
         "whisper-step",
-        _Exported("speech_decoder_step", _WHISPER),
+        Exported("speech_decoder_step", _WHISPER),
         lambda: [feeds.whisper_token(past) for past in (4, 32, 128)],
     ),
     Model(

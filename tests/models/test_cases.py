@@ -4,10 +4,10 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import graft
+from bench.feeds import from_data_set
 
 CASES = sorted((Path(__file__).parent / "cases").iterdir())
 
@@ -20,20 +20,15 @@ def test_case(case, pipeline):
     assert process.returncode == 0, process.stdout + process.stderr
 
 
-def tensors(data_set, role):
-    protos = [onnx.load_tensor(file) for file in sorted(data_set.glob(f"{role}_*.pb"))]
-    return {proto.name: onnx.numpy_helper.to_array(proto) for proto in protos}
-
-
 @pytest.mark.parametrize("pipeline", ["default", "reference"])
 @pytest.mark.parametrize(
     "case", [case for case in CASES if (case / "model.pb").exists()], ids=lambda case: case.name
 )
 def test_tensorflow_case_from_python(case, pipeline):
-    names = list(tensors(case / "test_data_set_0", "output"))
+    names = list(from_data_set(case / "test_data_set_0", "output"))
     session = graft.InferenceSession(case / "model.pb", pipeline=pipeline, outputs=names)
     for data_set in sorted(case.glob("test_data_set_*")):
-        actual = session.run(names, tensors(data_set, "input"))
-        for ours, expected in zip(actual, tensors(data_set, "output").values(), strict=True):
+        actual = session.run(names, from_data_set(data_set, "input"))
+        for ours, expected in zip(actual, from_data_set(data_set, "output").values(), strict=True):
             limit = 1e-5 * np.abs(expected).max(initial=0)
             np.testing.assert_allclose(ours, expected, rtol=1e-3, atol=limit, strict=True)
