@@ -95,6 +95,12 @@ std::shared_ptr<File> lender_of(const Array& array) {
 
 }  // namespace
 
+FileStamp::FileStamp(const std::filesystem::path& path) : path_(absolute(path)) {
+  std::error_code missing;  // Then both have values that no file has.
+  size_ = file_size(path_, missing);
+  written_ = last_write_time(path_, missing);
+}
+
 std::string_view MappedFiles::map(const std::filesystem::path& path) {
   for (const auto& file : files_)
     if (file->path == path) return file->bytes();
@@ -102,6 +108,7 @@ std::string_view MappedFiles::map(const std::filesystem::path& path) {
   const uintmax_t size = std::filesystem::file_size(path, problem);
   require(!problem, path.string(), ": ", problem.message());
   require(size > 0, path.string(), ": the file is empty");
+  stamps_.emplace_back(path);
   try {
     auto file = std::make_shared<File>();
     file->path = path;

@@ -11,6 +11,21 @@
 
 namespace graft {
 
+// Tells whether a file is still the one that was read.
+class FileStamp {
+ public:
+  explicit FileStamp(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+  bool is_current() const { return *this == FileStamp(path_); }
+  bool operator==(const FileStamp&) const = default;
+
+ private:
+  std::filesystem::path path_;
+  uintmax_t size_;
+  std::filesystem::file_time_type written_;
+};
+
 class MappedFiles {
  public:
   // The bytes last as long as this object, or any constant that borrows from them.
@@ -18,10 +33,14 @@ class MappedFiles {
 
   Array borrow_or_copy(const GraftTensor& tensor) const;
 
+  // Of each file that has been mapped.
+  const std::vector<FileStamp>& stamps() const { return stamps_; }
+
   struct File;
 
  private:
   std::vector<std::shared_ptr<File>> files_;
+  std::vector<FileStamp> stamps_;
 };
 
 bool is_borrowed(const Array& array);

@@ -1,8 +1,11 @@
 #include <graft/session.h>
 
+#include <mutex>
+
 #include "compiler/canonical_text.h"
 #include "compiler/compiler.h"
 #include "ir/text.h"
+#include "model_source.h"
 #include "runtime/executable.h"
 #include "signature.h"
 
@@ -13,22 +16,27 @@ struct Session::Loaded {
   template <class Source>
   Loaded(const Source& source, const SessionOptions& options)
       : compiler(options),
-        signature(compile(source)),
+        signature(compile(source, options)),
         executable(*compiler.model().root, compiler.executors(), options.threads),
         metadata(compiler.model().metadata) {}
 
   template <class Source>
-  const ir::Graph& compile(const Source& source) {
+  const ir::Graph& compile(const Source& source, const SessionOptions& options) {
     compiler.read(source);
+    if (!compiler.unfed_inputs().empty()) origin.emplace(source, options, compiler.model().files);
     compiler.run_passes();
     check_runnable(compiler.model());
     return *compiler.model().root;
   }
 
   Compiler compiler;
+  std::optional<ModelSource> origin;  // Only if there are optional inputs.
   Signature signature;
   Executable executable;
   std::map<std::string, std::string> metadata;
+
+  mutable std::mutex mutex;
+  mutable std::map<std::vector<std::string>, Session> variants;  // By the optional inputs fed.
 };
 
 Session::Session(const std::filesystem::path& model, const SessionOptions& options)
@@ -41,6 +49,22 @@ Session Session::from_bytes(std::string_view model, const SessionOptions& option
 const std::vector<ValueSignature>& Session::inputs() const { return loaded_->signature.inputs; }
 const std::vector<ValueSignature>& Session::outputs() const { return loaded_->signature.outputs; }
 const std::map<std::string, std::string>& Session::metadata() const { return loaded_->metadata; }
+
+const std::vector<ValueSignature>& Session::optional_inputs() const {
+  return loaded_->compiler.unfed_inputs();
+}
+
+const Session& Session::feeding(const std::vector<std::string>& names) const {
+  std::vector<std::string> fed;
+  for (const ValueSignature& input : optional_inputs())
+    if (std::find(names.begin(), names.end(), input.name) != names.end()) fed.push_back(input.name);
+  if (fed.empty() || !loaded_->origin) return *this;
+
+  const std::lock_guard lock(loaded_->mutex);
+  const auto found = loaded_->variants.find(fed);
+  if (found != loaded_->variants.end()) return found->second;
+  return loaded_->variants.emplace(fed, loaded_->origin->compile(fed)).first->second;
+}
 
 size_t Session::input_index(std::string_view name) const {
   return index_by_name(inputs(), name, "input");

@@ -6,6 +6,16 @@
 namespace graft {
 namespace {
 
+std::string shape_text(const std::vector<ValueSignature::Dimension>& shape) {
+  std::vector<std::string> dims;
+  dims.reserve(shape.size());
+  for (const auto& [size, name] : shape)
+    dims.push_back(size >= 0 ? cat(size) : name.empty() ? "?" : name);
+  return cat(dims);
+}
+
+}  // namespace
+
 ValueSignature signature_of(const std::string& name, const Type& type) {
   ValueSignature signature{name, type.dtype()};
   if (!type.has_rank()) return signature;
@@ -21,16 +31,6 @@ ValueSignature signature_of(const std::string& name, const Type& type) {
   }
   return signature;
 }
-
-std::string shape_text(const std::vector<ValueSignature::Dimension>& shape) {
-  std::vector<std::string> dims;
-  dims.reserve(shape.size());
-  for (const auto& [size, name] : shape)
-    dims.push_back(size >= 0 ? cat(size) : name.empty() ? "?" : name);
-  return cat(dims);
-}
-
-}  // namespace
 
 Signature::Signature(const ir::Graph& graph) {
   std::unordered_map<GraftDim, Axis> first_uses;

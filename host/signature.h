@@ -7,6 +7,8 @@
 
 namespace graft {
 
+ValueSignature signature_of(const std::string& name, const Type& type);
+
 class Signature {
  public:
   explicit Signature(const ir::Graph& graph);

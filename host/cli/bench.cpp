@@ -87,7 +87,7 @@ BenchReport bench(const std::filesystem::path& model, const SessionOptions& opti
                   const FeedArguments& feed_arguments, const BenchArguments& arguments) {
   BenchReport report;
   const auto load_start = Clock::now();
-  const Session session(model, options);
+  const Session session(model, feed_arguments.applied_to(options));
   report.load = seconds(Clock::now() - load_start);
 
   const Feed feed(session, feed_arguments);

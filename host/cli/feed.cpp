@@ -38,6 +38,12 @@ void FeedArguments::add_shape(const std::string& argument) {
   add_once(shapes, "--shape", argument.substr(0, equals), *shape);
 }
 
+SessionOptions FeedArguments::applied_to(SessionOptions options) const {
+  for (const auto& [name, file] : files) options.fed.push_back(name);
+  for (const auto& [name, shape] : shapes) options.fed.push_back(name);
+  return options;
+}
+
 Feed::Feed(const Session& session, const FeedArguments& arguments)
     : session_(session), timeout_(arguments.timeout), arrays_(session.inputs().size()) {
   tools::InputShapes given = arguments.shapes;

@@ -19,6 +19,9 @@ struct FeedArguments {
 
   void add_file(const std::string& argument);   // NAME=FILE
   void add_shape(const std::string& argument);  // NAME=1x3x224x224
+
+  // With every input that is named here fed, though it be optional.
+  SessionOptions applied_to(SessionOptions options) const;
 };
 
 class Feed {

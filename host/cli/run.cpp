@@ -30,15 +30,17 @@ class FileNamer {
   std::set<std::string> taken_;
 };
 
-// A sequence or an optional becomes a folder of numbered files.
+// A sequence or an optional becomes a folder of numbered files, and a map one of keys and values.
 std::filesystem::path write_value(std::filesystem::path path, Tensor tensor) {
   if (!is_container(tensor.dtype())) {
     write_npy(path += ".npy", tensor);
     return path;
   }
   std::filesystem::create_directory(path);
-  for (int64_t i = 0; i < tensor.count(); ++i)
-    write_value(path / cat(i), Tensor(tensor.data<GraftTensor>() + i));
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    const std::string name = !is_map(tensor.dtype()) ? cat(i) : i == 0 ? "keys" : "values";
+    write_value(path / name, Tensor(tensor.data<GraftTensor>() + i));
+  }
   return path;
 }
 
@@ -46,7 +48,7 @@ std::filesystem::path write_value(std::filesystem::path path, Tensor tensor) {
 
 RunReport run(const std::filesystem::path& model, const SessionOptions& options,
               const FeedArguments& feed_arguments, const std::filesystem::path& output_folder) {
-  const Session session(model, options);
+  const Session session(model, feed_arguments.applied_to(options));
   const Feed feed(session, feed_arguments);
   if (!output_folder.empty()) {
     std::error_code error;

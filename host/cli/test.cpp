@@ -57,10 +57,14 @@ std::vector<Tensor> match(const std::vector<NamedArray>& tensors,
   return matched;
 }
 
-void check_data_set(const Session& session, const fs::path& folder, const SessionOptions& options) {
+void check_data_set(const Session& loaded, const fs::path& folder, const SessionOptions& options) {
   const auto inputs = read_tensors(numbered_entries(folder, "input_", ".pb"), options);
   const auto outputs = read_tensors(numbered_entries(folder, "output_", ".pb"), options);
   require(!outputs.empty(), "there is no output_0.pb to compare with");
+  std::vector<std::string> names;
+  names.reserve(inputs.size());
+  for (const NamedArray& input : inputs) names.push_back(input.name);
+  const Session& session = loaded.feeding(names);
   const std::vector<Tensor> expected = match(outputs, session.outputs(), "output");
 
   const std::vector<Array> actual = session.run(match(inputs, session.inputs(), "input"));

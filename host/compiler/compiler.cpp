@@ -3,6 +3,7 @@
 #include "compiler/pass_run.h"
 #include "ir/edit.h"
 #include "pipeline/order.h"
+#include "signature.h"
 #include "suggest.h"
 
 namespace graft {
@@ -27,11 +28,18 @@ GraftString as_abi_string(std::string_view bytes) { return {bytes.data(), bytes.
 
 }  // namespace
 
-Compiler::Compiler(const SessionOptions& options)
+Compiler::Compiler(const SessionOptions& options, Keep keep)
     : wanted_outputs_(options.outputs),
       pipeline_(load_pipeline(options.pipeline, options.plugins)),
       executors_(pipeline_.executors),
-      model_(pipeline_.ops, pipeline_.layouts) {}
+      model_(pipeline_.ops, pipeline_.layouts) {
+  if (keep == Keep::all_inputs) return;
+  model_.stays_an_input = [this, fed = options.fed](const ir::Value& input) {
+    if (std::find(fed.begin(), fed.end(), input.name) != fed.end()) return true;
+    unfed_inputs_.push_back(signature_of(input.name, input.type));
+    return false;
+  };
+}
 
 void Compiler::read(const std::filesystem::path& path) {
   read(model_.files.map(path), path.string());

@@ -9,7 +9,10 @@ namespace graft {
 
 class Compiler {
  public:
-  explicit Compiler(const SessionOptions& options);
+  // Which optional inputs stay inputs, with their fallbacks. The others become constants.
+  enum class Keep : uint8_t { fed_inputs, all_inputs };
+
+  explicit Compiler(const SessionOptions& options, Keep keep = Keep::fed_inputs);
 
   void read(const std::filesystem::path& path);
   void read(std::string_view bytes, const std::string& path = {});
@@ -20,12 +23,15 @@ class Compiler {
 
   ir::Model& model() { return model_; }
   const Executors& executors() const { return executors_; }
+  // The optional inputs that have become constants.
+  const std::vector<ValueSignature>& unfed_inputs() const { return unfed_inputs_; }
 
  private:
   bool run_entries(std::span<const PassEntry> entries);
   bool run_pass(const Configured<GraftPass>& pass);
 
   std::vector<std::string> wanted_outputs_;
+  std::vector<ValueSignature> unfed_inputs_;
   Pipeline pipeline_;
   Executors executors_;
   ir::Model model_;

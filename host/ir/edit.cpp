@@ -24,6 +24,12 @@ Value* add_value(Graph& graph) {
   return value;
 }
 
+void set_contents(Value& constant, Array contents) {
+  constant.contents = std::move(contents);
+  const GraftTensor* tensor = constant.contents.view().raw();
+  constant.type = Type(GraftType{tensor->dtype, tensor->shape, {GRAFT_RANK_UNKNOWN, {}}, tensor});
+}
+
 // A constant of another graph gets a twin here.
 Value* in_scope(Graph& graph, Value* value) {
   if (!value) return nullptr;
@@ -113,9 +119,7 @@ Value* add_argument(Graph& graph, const Type& type) {
 
 Value* add_constant(Graph& graph, Array contents) {
   Value* value = add_value(graph);
-  value->contents = std::move(contents);
-  const GraftTensor* tensor = value->contents.view().raw();
-  value->type = Type(GraftType{tensor->dtype, tensor->shape, {GRAFT_RANK_UNKNOWN, {}}, tensor});
+  set_contents(*value, std::move(contents));
   return value;
 }
 
@@ -125,6 +129,17 @@ void set_fallback(Value* input, Value* constant) {
           "only a frontend can make an input of the model optional");
   require(constant && constant->is_constant(), "an input's fallback must be a constant");
   input->fallback = constant;
+  const Model& model = *input->graph->model;
+  if (!model.stays_an_input || model.stays_an_input(*input)) return;
+
+  // In place and at once, so that the frontend and the shape rules see a constant from here on.
+  std::vector<Value*>& arguments = input->graph->arguments;
+  std::erase(arguments, input);
+  for (size_t i = input->index; i < arguments.size(); ++i) arguments[i]->index = i;
+  input->index = 0;
+  input->is_argument = false;
+  input->fallback = nullptr;
+  set_contents(*input, constant->contents);
 }
 
 Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {

@@ -133,6 +133,8 @@ struct Model {
   std::unordered_map<std::string_view, const GraftOp*> ops;
   std::map<std::string, std::string> metadata;
   MappedFiles files;  // Until the model has loaded.
+  // Asked once for each input that gets a fallback. One that does not stay becomes that constant.
+  std::function<bool(const Value&)> stays_an_input;
 
   std::vector<std::unique_ptr<Graph>> owned_graphs;
   std::vector<std::unique_ptr<Node>> owned_nodes;

@@ -190,15 +190,25 @@ class Parser {
     return found->second;
   }
 
+  DType map_by_keys() {
+    const std::string keys = in_.word("");
+    require(keys == "i64" || keys == "str", "a map's keys are i64 or str, not \"", keys, '"');
+    in_.expect(",");
+    return keys == "i64" ? DType::integer_map : DType::string_map;
+  }
+
   DType dtype(int depth = 0) {
     if (in_.accept("?")) return DType::undefined;
     const std::string name = in_.word("");
-    if (name == "seq" || name == "opt") {
+    if (name == "seq" || name == "opt" || name == "map") {
       require(depth < 3, "a type nests too deeply");
       in_.expect("<");
+      const DType outer = name == "seq"   ? DType::sequence
+                          : name == "opt" ? DType::optional
+                                          : map_by_keys();
       const DType inner = dtype(depth + 1);
       in_.expect(">");
-      return nest(name == "seq" ? DType::sequence : DType::optional, inner);
+      return nest(outer, inner);
     }
     const auto known = dtype_from_name(name);
     require(known.has_value(), "there is no element type \"", name, '"');

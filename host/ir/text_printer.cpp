@@ -18,8 +18,9 @@ std::string word_or_quoted(const std::string& text) {
 
 std::string dtype_text(DType dtype) {
   if (!is_container(dtype)) return std::string(detail::info(dtype).short_name);
-  return cat(outer_of(dtype) == DType::sequence ? "seq<" : "opt<", dtype_text(inner_of(dtype)),
-             '>');
+  constexpr std::array openings{"seq<", "opt<", "map<i64,", "map<str,"};
+  const int index = static_cast<int>(outer_of(dtype)) - static_cast<int>(DType::sequence);
+  return cat(openings.at(index), dtype_text(inner_of(dtype)), '>');
 }
 
 std::string type_text(const Type& type) {

@@ -75,7 +75,9 @@ class PythonSession {
   PythonSession(nb::handle model, const std::string& pipeline,
                 const std::vector<std::filesystem::path>& plugins, size_t threads,
                 const nb::list& outputs)
-      : session_(load(model, {pipeline, plugins, threads, names_of(outputs)})) {
+      : PythonSession(load(model, {pipeline, plugins, threads, names_of(outputs)})) {}
+
+  explicit PythonSession(Session session) : session_(std::move(session)) {
     input_names_.reserve(session_.inputs().size());
     for (const ValueSignature& input : session_.inputs())
       input_names_.push_back(to_str(input.name));
@@ -84,10 +86,27 @@ class PythonSession {
   const Session& session() const { return session_; }
 
   nb::list run(nb::handle output_names, nb::handle input_feed, nb::handle /*run_options*/) const {
+    const nb::dict feed = as_dict(input_feed);
+    if (!names_others(feed)) return run_with(output_names, feed);
+    const std::vector<std::string> names = names_of(feed.keys());
+    const Session* variant = without_gil([&] { return &session_.feeding(names); });
+    for (const std::string& name : names) variant->input_index(name);  // Fails for an unknown one.
+    return PythonSession(*variant).run_with(output_names, feed);
+  }
+
+ private:
+  // Whether the feed has any name besides those of the session's inputs.
+  bool names_others(const nb::dict& feed) const {
+    const auto is_fed = [&](nb::handle name) { return PyDict_GetItem(feed.ptr(), name.ptr()); };
+    return std::cmp_less(std::count_if(input_names_.begin(), input_names_.end(), is_fed),
+                         feed.size());
+  }
+
+  nb::list run_with(nb::handle output_names, const nb::dict& feed) const {
     const std::vector<size_t> chosen = output_indices(output_names);
     Borrower borrower(input_names_.size());
     std::vector<GraftTensor> storage(input_names_.size());
-    const std::vector<Tensor> inputs = borrow_inputs(as_dict(input_feed), borrower, storage);
+    const std::vector<Tensor> inputs = borrow_inputs(feed, borrower, storage);
 
     const std::vector<Array> outputs = without_gil([&] { return session_.run(inputs); });
 
@@ -100,7 +119,6 @@ class PythonSession {
     return results;
   }
 
- private:
   static nb::dict as_dict(nb::handle feed) {
     if (PyDict_Check(feed.ptr())) return nb::borrow<nb::dict>(feed);
     require(nb::hasattr(feed, "keys"), "input_feed maps names to arrays; this is ",
@@ -122,11 +140,9 @@ class PythonSession {
   std::vector<Tensor> borrow_inputs(const nb::dict& feed, Borrower& borrower,
                                     std::span<GraftTensor> storage) const {
     std::vector<Tensor> inputs(storage.size());
-    size_t found = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const ValueSignature& input = session_.inputs()[i];
       const nb::object value = nb::borrow(PyDict_GetItem(feed.ptr(), input_names_[i].ptr()));
-      found += value.is_valid();
       if (!value.is_valid() && outer_of(input.dtype) != DType::optional) continue;
       try {
         storage[i] = borrower.borrow(value.is_valid() ? value : nb::none(), input.dtype);
@@ -135,9 +151,6 @@ class PythonSession {
       }
       inputs[i] = Tensor(&storage[i]);
     }
-    // Some name is unknown, and the session says which.
-    if (found != feed.size())
-      for (const auto& [name, value] : feed) session_.input_index(name_of(name));
     return inputs;
   }
 
@@ -179,6 +192,8 @@ NB_MODULE(_core, module) {
            "run_options"_a = nb::none(),
            "Computes the named outputs, or all of them for None, from inputs given by name.")
       .def("_inputs", [](const PythonSession& self) { return describe(self.session().inputs()); })
+      .def("_optional_inputs",
+           [](const PythonSession& self) { return describe(self.session().optional_inputs()); })
       .def("_outputs", [](const PythonSession& self) { return describe(self.session().outputs()); })
       .def("_metadata",
            [](const PythonSession& self) { return to_dict(self.session().metadata()); });

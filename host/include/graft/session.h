@@ -18,6 +18,8 @@ struct SessionOptions {
   std::vector<std::filesystem::path> plugins;  // Folders searched before all others.
   size_t threads = 0;                          // 0 is one for each core that the process may use.
   std::vector<std::string> outputs;            // Empty for the model's own.
+  // The optional inputs that runs will give. The others become constants, to be folded and packed.
+  std::vector<std::string> fed;
 };
 
 struct ValueSignature {
@@ -75,6 +77,12 @@ class Session {
   const std::vector<ValueSignature>& inputs() const;
   const std::vector<ValueSignature>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;  // Keys: see graft/frontend.h.
+
+  // Inputs that have a default, and that this session has made constants.
+  const std::vector<ValueSignature>& optional_inputs() const;
+  // A session that also takes those of `names` that are optional inputs. It is compiled on first
+  // need, which fails if the model's files have changed, and lives as long as this one.
+  const Session& feeding(const std::vector<std::string>& names) const;
 
   // Both fail with the nearest valid name.
   size_t input_index(std::string_view name) const;

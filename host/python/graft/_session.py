@@ -73,10 +73,14 @@ class InferenceSession(_core.Session):
         )
 
     def get_inputs(self) -> list[NodeArg]:
-        return [NodeArg(name, _onnx_type(dtype), shape) for name, dtype, shape in self._inputs()]
+        return _node_args(self._inputs())
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Inputs that have a default. The first run that feeds one compiles the model again."""
+        return _node_args(self._optional_inputs())
 
     def get_outputs(self) -> list[NodeArg]:
-        return [NodeArg(name, _onnx_type(dtype), shape) for name, dtype, shape in self._outputs()]
+        return _node_args(self._outputs())
 
     def get_modelmeta(self) -> ModelMetadata:
         entries = self._metadata()
@@ -109,11 +113,18 @@ def _warn_of_missing_providers(providers: Sequence[Provider]) -> None:
             warnings.warn(message, stacklevel=3)
 
 
+def _node_args(values: list[tuple[str, str, list[int | str | None]]]) -> list[NodeArg]:
+    return [NodeArg(name, _onnx_type(dtype), shape) for name, dtype, shape in values]
+
+
 def _onnx_type(dtype: str) -> str:
     """Turns "sequence of float32" into "seq(tensor(float))"."""
     for prefix, container in (("sequence of ", "seq"), ("optional ", "optional")):
         if dtype.startswith(prefix):
             return f"{container}({_onnx_type(dtype.removeprefix(prefix))})"
+    if dtype.startswith("map from "):
+        keys, values = dtype.removeprefix("map from ").split(" to ", 1)
+        return f"map({keys},{_onnx_type(values)})"
     renamed = {
         "float32": "float",
         "float64": "double",

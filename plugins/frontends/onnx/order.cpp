@@ -91,6 +91,7 @@ std::vector<proto::Node> sorted(std::vector<proto::Node> nodes, const Producers&
 
 void arrange(proto::Graph& graph) {
   const auto initialized = initializer_names(graph);
+  graph.all_inputs = graph.inputs;
   std::erase_if(graph.inputs, [&](const auto& input) { return initialized.contains(input.name); });
   const Producers producers = find_producers(graph);
   graph.captures = find_captures(graph, producers);

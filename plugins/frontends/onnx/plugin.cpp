@@ -9,6 +9,9 @@
 namespace graft::onnx {
 namespace {
 
+// Before it, every initializer had to be listed among the inputs.
+constexpr int64_t first_ir_with_optional_inputs = 4;
+
 // The start of a file that holds text, from its first word; empty for any other file.
 std::string_view opening_text(std::string_view bytes) {
   std::string_view text = bytes.substr(0, 4096);
@@ -71,11 +74,12 @@ void read(const Source& source, const Builder& builder) {
         newest_opset, ", the newest that Graft knows");
 
   Scope scope(import, builder);
-  for (const auto& [name, type] : graph.inputs) {
+  for (const auto& [name, type] : graph.inputs)
     require(type.dtype() != DType::undefined, "input \"", name,
-            "\" has no type, or one that is not a tensor, a sequence or an optional");
-    scope.define(name, builder.argument(type));
-  }
+            "\" has no type, or one that is not a tensor, a sequence, an optional or a map");
+  const bool has_optional_inputs = model.ir_version >= first_ir_with_optional_inputs;
+  for (const auto& [name, type] : has_optional_inputs ? graph.all_inputs : graph.inputs)
+    if (type.dtype() != DType::undefined) scope.define(name, builder.argument(type));
   scope.read(graph);
   for (const auto& [name, type] : graph.outputs)
     builder.result(scope.find(name), std::string(name), type);

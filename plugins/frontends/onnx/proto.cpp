@@ -116,6 +116,7 @@ class Parser {
     bool has_graph = false;
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {
+        case 1: model.ir_version = fields.integer(); break;
         case 2: model.producer_name = fields.bytes(); break;
         case 4: model.domain = fields.bytes(); break;
         case 5: model.version = fields.integer(); break;

@@ -83,6 +83,7 @@ struct Node {
 struct Graph {
   std::string_view name;
   std::vector<ValueInfo> inputs;  // Without those that have an initializer.
+  std::vector<ValueInfo> all_inputs;
   std::vector<ValueInfo> outputs;
   std::vector<Tensor> initializers;
   std::vector<SparseTensor> sparse_initializers;
@@ -100,6 +101,7 @@ struct Function {
 };
 
 struct Model {
+  int64_t ir_version = 0;
   std::string_view producer_name;
   std::string_view domain;
   std::string_view description;

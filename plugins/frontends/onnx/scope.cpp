@@ -52,6 +52,13 @@ void Scope::define(std::string_view name, Value value) {
   bind(name, value);
 }
 
+void Scope::initialize(std::string_view name, Value constant) {
+  const auto input = values_.find(name);
+  if (input == values_.end() || !input->second.is_argument()) return define(name, constant);
+  Builder::set_name(constant, name);
+  Builder::set_fallback(input->second, constant);
+}
+
 Value Scope::find(std::string_view name) const {
   const auto found = values_.find(name);
   require(found != values_.end(), "nothing defines the value \"", name, "\"");
@@ -64,9 +71,9 @@ void Scope::read(const proto::Graph& graph) {
           max_inlined_nodes, " nodes");
 
   for (const auto& tensor : graph.initializers)
-    define(tensor.name, add_constant(builder_, tensor, import_.path));
+    initialize(tensor.name, add_constant(builder_, tensor, import_.path));
   for (const auto& sparse : graph.sparse_initializers)
-    define(sparse.values.name, add_constant(builder_, sparse, import_.path));
+    initialize(sparse.values.name, add_constant(builder_, sparse, import_.path));
   for (const auto& node : graph.nodes) {
     try {
       read(node);

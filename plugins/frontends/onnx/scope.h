@@ -57,6 +57,7 @@ class Scope {
   int64_t opset() const;
   Settings settings_of(const proto::Node& node) const;
 
+  void initialize(std::string_view name, Value constant);
   void read(const proto::Node& node);
   std::vector<Value> add_op(const proto::Node& node, const std::vector<Value>& inputs) const;
   std::vector<Value> inline_call(const proto::Function& function, const proto::Node& node,

@@ -59,12 +59,22 @@ Type tensor_type(std::string_view message) {
 
 Type any_type(std::string_view message, int depth);
 
-Type container_type(DType container, std::string_view message, int depth) {
+Type container_type(DType container, std::string_view message, int depth, uint32_t field = 1) {
   require(depth < max_containers, "a type nests more than ", max_containers, " deep");
   for (Fields fields(message); fields.next(); fields.skip()) {
-    if (fields.number() != 1) continue;
+    if (fields.number() != field) continue;
     const DType inner = any_type(fields.bytes(), depth + 1).dtype();
     return inner == DType::undefined ? Type() : Type(nest(container, inner));
+  }
+  return {};
+}
+
+Type map_type(std::string_view message, int depth) {
+  for (Fields fields(message); fields.next(); fields.skip()) {
+    if (fields.number() != 1) continue;
+    const DType keys = dtype_from_number(fields.integer());
+    if (keys == DType::i64) return container_type(DType::integer_map, message, depth, 2);
+    return keys == DType::string ? container_type(DType::string_map, message, depth, 2) : Type();
   }
   return {};
 }
@@ -74,6 +84,7 @@ Type any_type(std::string_view message, int depth) {
     switch (fields.number()) {
       case 1: return tensor_type(fields.bytes());
       case 4: return container_type(DType::sequence, fields.bytes(), depth);
+      case 5: return map_type(fields.bytes(), depth);
       case 9: return container_type(DType::optional, fields.bytes(), depth);
       default: fields.skip();
     }

@@ -95,14 +95,28 @@ Type placeholder_type(const Draft& node, int64_t producer) {
   return {dtype, shape};
 }
 
+// The Const behind a PlaceholderWithDefault. With any other default, the node is an Identity.
+const proto::Node* constant_default(const proto::Graph& graph, const proto::Node& node) {
+  if (node.op != "PlaceholderWithDefault" || node.inputs.empty() || !node.controls.empty())
+    return nullptr;
+  const proto::Node* source = graph.find(node.inputs[0].node);
+  const bool is_free = source->inputs.empty() && source->controls.empty();
+  return source->op == "Const" && is_free ? source : nullptr;
+}
+
 // In the file's order.
-void add_inputs(Scope& scope, const Builder& builder, Import::Order needed, int64_t producer) {
+void add_inputs(Scope& scope, const Builder& builder, Import::Order needed,
+                const proto::Model& model) {
   std::sort(needed.begin(), needed.end());
   for (const proto::Node* node : needed) {
-    if (!is_placeholder(*node)) continue;
+    const proto::Node* fallback = constant_default(model.graph, *node);
+    if (fallback) scope.read(model.graph, {fallback});
+    if (!fallback && !is_placeholder(*node)) continue;
     try {
-      const Type type = placeholder_type({*node, scope, builder}, producer);
-      scope.bind(node->name, builder.argument(type, node->name));
+      const Type type = placeholder_type({*node, scope, builder}, model.producer);
+      const Value input = builder.argument(type, node->name);
+      if (fallback) Builder::set_fallback(input, scope.result(node->inputs[0]));
+      scope.bind(node->name, input);
     } catch (const Error& error) {
       fail("input \"", node->name, "\": ", error.what());
     }
@@ -133,7 +147,7 @@ void read_model(const Source& source, const Builder& builder) {
   import.check(needed);
 
   Scope scope(import, builder);
-  add_inputs(scope, builder, needed, model.producer);
+  add_inputs(scope, builder, needed, model);
   scope.read(model.graph, needed);
   if (source.outputs.empty()) names = outputs_of(scope, names);
   require(!names.empty(), "no node looks like an output; name those that you want");

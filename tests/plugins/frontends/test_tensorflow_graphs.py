@@ -99,9 +99,11 @@ def test_the_command_line_names_outputs(tmp_path):
     assert [(out["name"], out["shape"]) for out in report["outputs"]] == [("parts:1", [2, 3])]
 
 
-def test_a_placeholder_with_a_default_has_that_value():
-    nodes = const("c", 2), node("k", "PlaceholderWithDefault", "c"), node("y", "Mul", "k", "k")
-    assert run(graph(*nodes)) == [4]
+def test_a_placeholder_with_a_default_has_that_value_unless_it_is_fed():
+    optional = node("k", "PlaceholderWithDefault", "c", dtype=np.float32)
+    model = graph(const("c", 2), optional, node("y", "Mul", "k", "k"))
+    assert run(model) == [4]
+    assert run(model, k=np.float32(3)) == [9]
 
 
 @pytest.mark.parametrize(("listed", "expected"), [([], [0, 0, 0]), ([7, -1], [7, -1, -1])])
