@@ -27,15 +27,9 @@ REFUSALS = (
         "`ImageDecoder` would bring several image libraries. Decode images before the model.",
     ),
     Refusal(
-        (
-            "test_adagrad*",
-            "test_adam*",
-            "test_momentum*",
-            "test_nesterov_momentum",
-            "test_gradient_*",
-        ),
+        ("test_gradient_*",),
         "defines these ops: ai.onnx.preview.training.",
-        "The ops of `ai.onnx.preview.training` train a model; Graft only runs one.",
+        "`Gradient` differentiates a model; Graft only runs one.",
     ),
     Refusal(
         (

@@ -1,6 +1,7 @@
 // Attention, a block of one head's queries at a time, so that the scores stay in cache.
 #include <cmath>
 
+#include "common/heads.h"
 #include "common/strided.h"
 #include "matrix.h"
 
@@ -15,22 +16,23 @@ bool claims(Node node) {
 
 // What follows from the operands' shapes.
 struct Geometry {
-  Geometry(const Sizes& q, const Sizes& v, const Sizes& mask, int64_t heads)
-      : queries(q[1]),
-        keys(v[1]),
-        depth(q[2] / heads),
-        value_depth(v[2] / heads),
-        blocks(divide_up(queries, block_queries)),
+  Geometry(const Sizes& queries, const Sizes& keys, const Sizes& values, const Sizes& output,
+           const Sizes& mask, int64_t heads)
+      : q(queries, heads),
+        k(keys, heads),
+        v(values, heads),
+        y(output, heads),
+        blocks(divide_up(q.tokens, block_queries)),
         mask_strides(broadcast_strides(mask, 4)),
-        over_depth(depth),
-        over_keys(keys) {}
+        over_depth(q.depth),
+        over_keys(k.tokens) {}
 
   // A worker's scratch holds the packed keys, the packed values and a block of scores.
-  int64_t values_offset() const { return PackedMatrix::size(depth, keys); }
-  int64_t scores_offset() const { return values_offset() + PackedMatrix::size(keys, value_depth); }
-  int64_t scratch_floats() const { return scores_offset() + block_queries * keys; }
+  int64_t values_offset() const { return PackedMatrix::size(k.depth, k.tokens); }
+  int64_t scores_offset() const { return values_offset() + PackedMatrix::size(v.tokens, v.depth); }
+  int64_t scratch_floats() const { return scores_offset() + block_queries * k.tokens; }
 
-  int64_t queries, keys, depth, value_depth;
+  HeadMatrices q, k, v, y;
   int64_t blocks;  // Of each head.
   Sizes mask_strides;
   Passes over_depth, over_keys;
@@ -49,13 +51,14 @@ class Attention {
   }
 
   void operator()(const Preparation& preparation) const {
-    const Geometry sizes(q_.shape(preparation), v_.shape(preparation),
-                         mask_ ? mask_->shape(preparation) : Sizes(), heads_);
+    const Geometry sizes(q_.shape(preparation), k_.shape(preparation), v_.shape(preparation),
+                         preparation.output().shape(), mask_ ? mask_->shape(preparation) : Sizes(),
+                         heads_);
     preparation.need_scratch(preparation.threads() * sizes.scratch_floats() * sizeof(float));
     preparation.run([this, sizes](const Call& call) {
       const int64_t pairs = call.output().dim(0) * heads_;
       const int64_t cost =
-          pairs * sizes.queries * sizes.keys * (sizes.depth + sizes.value_depth + element_cost);
+          pairs * sizes.q.tokens * sizes.k.tokens * (sizes.k.depth + sizes.v.depth + element_cost);
       share(call, pairs * sizes.blocks, cost, [&](int64_t begin, int64_t end, size_t worker) {
         run_blocks(call, sizes, begin, end,
                    call.scratch<float>() + worker * sizes.scratch_floats());
@@ -66,47 +69,46 @@ class Attention {
  private:
   void run_blocks(const Call& call, const Geometry& sizes, int64_t begin, int64_t end,
                   float* scratch) const {
-    const PackedMatrix keys(sizes.depth, sizes.keys, scratch);
-    const PackedMatrix values(sizes.keys, sizes.value_depth, scratch + sizes.values_offset());
+    const HeadMatrices& k = sizes.k;
+    const HeadMatrices& v = sizes.v;
+    const PackedMatrix keys(k.depth, k.tokens, scratch);
+    const PackedMatrix values(v.tokens, v.depth, scratch + sizes.values_offset());
     float* scores = scratch + sizes.scores_offset();
-    const int64_t width = heads_ * sizes.depth;
-    const int64_t value_width = heads_ * sizes.value_depth;
+    std::pair<int64_t, int64_t> packed{-1, -1};  // The offsets of the keys and the values.
 
     for (int64_t block = begin; block < end; ++block) {
       const int64_t item = block / sizes.blocks / heads_;
       const int64_t head = block / sizes.blocks % heads_;
       const int64_t query = block % sizes.blocks * block_queries;
-      const int64_t rows = std::min(block_queries, sizes.queries - query);
-      // Both count a head's share of one token as one.
-      const int64_t first_key = item * sizes.keys * heads_ + head;
-      const int64_t first_query = (item * sizes.queries + query) * heads_ + head;
-      if (block == begin || query == 0) {
-        keys.pack(k_.data(call) + first_key * sizes.depth, 1, width);
-        values.pack(v_.data(call) + first_key * sizes.value_depth, value_width, 1);
+      const int64_t rows = std::min(block_queries, sizes.q.tokens - query);
+      const std::pair needed{k.offset(item, head), v.offset(item, head)};
+      if (std::exchange(packed, needed) != needed) {
+        keys.pack(k_.data(call) + needed.first, 1, k.token_step);
+        values.pack(v_.data(call) + needed.second, v.token_step, 1);
       }
 
-      Product{.left = {q_.data(call) + first_query * sizes.depth, width},
+      Product{.left = {q_.data(call) + sizes.q.offset(item, head, query), sizes.q.token_step},
               .rows = rows,
               .passes = sizes.over_depth,
               .right = keys,
               .output = scores,
-              .output_stride = sizes.keys,
+              .output_stride = k.tokens,
               .finish = {.is_scaled = scale_ != 1, .scale = scale_}}
           .run(call);
       if (mask_) {
         const Sizes& steps = sizes.mask_strides;
         const float* mask =
             mask_->data(call) + item * steps[0] + head * steps[1] + query * steps[2];
-        apply_operation({Opcode::add}, {scores, sizes.keys, 1}, {mask, steps[2], steps[3]}, scores,
-                        sizes.keys, rows, sizes.keys);
+        apply_operation({Opcode::add}, {scores, k.tokens, 1}, {mask, steps[2], steps[3]}, scores,
+                        k.tokens, rows, k.tokens);
       }
-      weigh(scores, rows, sizes.keys);
-      Product{.left = {scores, sizes.keys},
+      weigh(scores, rows, k.tokens);
+      Product{.left = {scores, k.tokens},
               .rows = rows,
               .passes = sizes.over_keys,
               .right = values,
-              .output = call.output().data<float>() + first_query * sizes.value_depth,
-              .output_stride = value_width}
+              .output = call.output().data<float>() + sizes.y.offset(item, head, query),
+              .output_stride = sizes.y.token_step}
           .run(call);
     }
   }

@@ -9,5 +9,7 @@ GRAFT_PLUGIN(registry) {
   graft::ops::add_signal_ops(library.ops);
   graft::ops::add_sampling_ops(library.ops);
   graft::ops::add_control_ops(library.ops);
+  graft::ops::add_function_ops(library.ops);
+  graft::ops::add_microsoft_ops(library.ops);
   registry.add(std::move(library));
 }

@@ -31,5 +31,8 @@ using Expansions = std::map<std::string, Expansion, std::less<>>;
 
 void add_standard_expansions(Expansions& table);
 void add_quantized_expansions(Expansions& table);
+void add_transformer_expansions(Expansions& table);
+void add_microsoft_expansions(Expansions& table);
+void add_microsoft_attention_expansions(Expansions& table);
 
 }  // namespace graft::functions

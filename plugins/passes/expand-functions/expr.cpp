@@ -84,6 +84,10 @@ Expr list(const Terms& items) {
 
 Expr iota(const Expr& count) { return op("Range", {0, reshape(count, Sizes{}), 1}); }
 
+Expr filled(const Expr& shape, const Term& number, const Expr& like) {
+  return op("ConstantOfShape", {shape, as_expr(number, like)});
+}
+
 Expr slice(const Expr& x, int64_t axis, const Term& start, const Term& end) {
   return op("Slice", {x, as_list(start), as_list(end), Sizes{axis}});
 }

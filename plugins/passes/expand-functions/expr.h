@@ -67,6 +67,9 @@ Expr list(const Terms& items);
 // The int64 list 0, 1, ... up to a `count` of one element.
 Expr iota(const Expr& count);
 
+// A tensor that holds `number` everywhere, in the element type of `like`.
+Expr filled(const Expr& shape, const Term& number, const Expr& like);
+
 inline Expr reshape(const Expr& x, const Term& shape) { return op("Reshape", {x, shape}); }
 inline Expr squeeze(const Expr& x, const Sizes& axes) { return op("Squeeze", {x, axes}); }
 inline Expr unsqueeze(const Expr& x, const Sizes& axes) { return op("Unsqueeze", {x, axes}); }

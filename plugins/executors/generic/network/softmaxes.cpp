@@ -1,6 +1,7 @@
 // Ops that normalise each line along one axis: the softmaxes, LpNormalization and Attention.
 #include <cmath>
 
+#include "common/heads.h"
 #include "common/strided.h"
 #include "network/matrix.h"
 #include "network/network.h"
@@ -65,13 +66,10 @@ Kernel compile_lp_normalization(Node node) {
   return line_kernel(node, node.integer("p") == 1 ? divide_by_norm<1> : divide_by_norm<2>);
 }
 
-// One head of one item of a tensor [batch, tokens, heads * depth].
 template <class T>
 Matrix<T> head_of(Tensor tensor, int64_t item, int64_t head, int64_t heads) {
-  const int64_t width = tensor.dim(2);
-  const int64_t depth = width / heads;
-  return {tensor.data<T>() + item * tensor.dim(1) * width + head * depth, tensor.dim(1), depth,
-          width, 1};
+  const HeadMatrices all(tensor.shape(), heads);
+  return {tensor.data<T>() + all.offset(item, head), all.tokens, all.depth, all.token_step, 1};
 }
 
 Kernel compile_attention(Node node) {
@@ -82,7 +80,7 @@ Kernel compile_attention(Node node) {
     const Tensor mask = call.input(3);
     const Tensor y = call.output();
     const int64_t queries = y.dim(1);
-    const int64_t keys = call.input(1).dim(1);
+    const int64_t keys = call.input(1).dim(-2);
     std::fill_n(y.data<T>(), y.count(), 0);
     if (keys == 0) return;
 

@@ -49,23 +49,38 @@ void infer_determinant(const Inference& op) {
   op.set_output(0, x.has_rank() ? x.with_shape(x.shape().slice(0, x.rank() - 2)) : Type(x.dtype()));
 }
 
-// For each head: Softmax(q @ k^T * scale + mask) @ v. The heads lie side by side in the last axis.
+// Of keys or values: the width of all the query heads' matrices side by side.
+Dim width_for_heads(const Type& operand, int64_t heads) {
+  const Dim split = operand.has_rank(4) ? operand.dim(1) : Dim(1);
+  require(!split.is_static() || (split.value() > 0 && heads % split.value() == 0), heads,
+          " heads do not split into ", split, " groups");
+  if (operand.has_rank(4)) return operand.dim(3) * heads;
+  require(!operand.has_rank() || operand.has_rank(3), "an operand is ", operand,
+          "; it must have rank 3 or 4");
+  const Dim width = operand.dim(2);
+  require(!width.is_static() || width.value() % heads == 0, "a width of ", width,
+          " does not split into ", heads, " heads");
+  return width;
+}
+
+// For each head: Softmax(q @ k^T * scale + mask) @ v.
 void infer_attention(const Inference& op) {
   const Dim any = Dim::unknown();
   const Type q = op.input(0);
+  const Type k = op.input(1);
   const Type v = op.input(2);
-  expect_shape(op, 0, "q", {any, any, any});
-  expect_operand(op, 1, "k", {q.dim(0), any, q.dim(2)});
-  const Dim keys = op.input(1).dim(1);
-  expect_operand(op, 2, "v", {q.dim(0), keys, any});
   const int64_t heads = op.integer("heads");
-  for (const Dim width : {q.dim(2), v.dim(2)}) {
-    require(heads > 0 && (!width.is_static() || width.value() % heads == 0), "a width of ", width,
-            " does not split into ", heads, " heads");
-  }
+  require(heads > 0, "attribute \"heads\" must be at least 1");
+  expect_shape(op, 0, "q", {any, any, any});
+  expect_dtype(op, 1, "k", q.dtype());
+  expect_dtype(op, 2, "v", q.dtype());
+  const Dim keys = k.dim(-2);
+  require(!differ(width_for_heads(k, heads), q.dim(2)) && !differ(k.dim(0), q.dim(0)) &&
+              !differ(v.dim(0), q.dim(0)) && !differ(v.dim(-2), keys),
+          "the queries, keys and values do not fit: ", q, ", ", k, " and ", v);
   expect_dtype(op, 3, "mask", q.dtype());
   expect_broadcasts_to(op, 3, "mask", q.with_shape({q.dim(0), heads, q.dim(1), keys}));
-  op.set_output(0, q.with_shape({q.dim(0), q.dim(1), v.dim(2)}));
+  op.set_output(0, q.with_shape({q.dim(0), q.dim(1), width_for_heads(v, heads)}));
 }
 
 }  // namespace
