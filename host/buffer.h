@@ -35,7 +35,8 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(std::byte* memory) const { std::free(memory); }
+    void operator()(std::byte* memory) const { std::free(memory - padding); }
+    size_t padding;
   };
 
   void grow(size_t bytes, size_t keep);

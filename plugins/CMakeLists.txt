@@ -19,3 +19,10 @@ foreach(folder IN LISTS folders)
   install(TARGETS ${name} DESTINATION lib/graft/plugins)
   include(${folder}/dependencies.cmake OPTIONAL)
 endforeach()
+
+# The plain loops that pay for the time that the compiler takes to vectorise them.
+set_source_files_properties(
+  common/convert.cpp common/strided.cpp executors/generic/basic/arithmetic.cpp
+  executors/generic/basic/axis_scan.cpp executors/generic/basic/logic.cpp
+  executors/generic/basic/unary.cpp executors/generic/network/matrix.cpp
+  PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")

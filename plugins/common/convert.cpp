@@ -1,7 +1,10 @@
 #include "common/convert.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
+
+#include "common/strided.h"
 
 namespace graft {
 namespace {
@@ -57,6 +60,43 @@ struct NarrowFloat {
   }
 };
 
+// The floats of 16 bits have no branches, so that their loops become vectors. A double would be
+// rounded twice on the way through float.
+struct Half : NarrowFloat<uint16_t> {
+  static float read(uint16_t stored, DType /*dtype*/) {
+    const int32_t shifted = (stored & 0x7fff) << 13;
+    const auto finite = std::bit_cast<uint32_t>(std::bit_cast<float>(shifted) * 0x1p112F);
+    return std::bit_cast<float>((stored & 0x8000U) << 16 | finite |
+                                (shifted >= 0x7c00 << 13 ? 0x7f800000 : 0));
+  }
+  template <class T>
+  static uint16_t write(T value, Settings settings) {
+    if constexpr (std::is_same_v<T, double>) return NarrowFloat::write(value, settings);
+    const auto number = static_cast<float>(value);
+    const float magnitude = std::abs(number);
+    const auto bits = std::bit_cast<uint32_t>(magnitude);
+    // Beside 0.5, a float has the spacing of the subnormal halves.
+    const uint32_t subnormal = std::bit_cast<uint32_t>(magnitude + 0.5F) & 0x7ff;
+    const uint32_t normal = (bits - (112U << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+    const uint32_t finite = magnitude < 0x1p-14F ? subnormal : normal;
+    const uint32_t beyond = std::isnan(number) ? 0x7e00 : 0x7c00;
+    return (std::bit_cast<uint32_t>(number) >> 16 & 0x8000) |
+           (magnitude < 0x1p16F ? finite : beyond);
+  }
+};
+
+struct BrainFloat : NarrowFloat<uint16_t> {
+  static float read(uint16_t stored, DType /*dtype*/) {
+    return std::bit_cast<float>(uint32_t{stored} << 16);
+  }
+  using NarrowFloat::write;
+  static uint16_t write(float value, Settings /*settings*/) {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    return std::isnan(value) ? (bits >> 16 & 0x8000) | 0x7fc0
+                             : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  }
+};
+
 template <class Body>
 Converter::Loop with_codec(DType dtype, const Body& body) {
   switch (dtype) {
@@ -71,22 +111,69 @@ Converter::Loop with_codec(DType dtype, const Body& body) {
     case DType::u32: return body(Native<uint32_t>{});
     case DType::u64: return body(Native<uint64_t>{});
     case DType::boolean: return body(Bool{});
+    case DType::f16: return body(Half{});
+    case DType::bf16: return body(BrainFloat{});
     default: break;
   }
   if (is_integer(dtype)) return body(SubByteInteger{});
   require(is_float(dtype), dtype, " is no real number");
-  return size_of(dtype) == 1 ? body(NarrowFloat<uint8_t>{}) : body(NarrowFloat<uint16_t>{});
+  return body(NarrowFloat<uint8_t>{});
+}
+
+// The usual case, which vectors can do. False if a float was beyond int32.
+template <class To>
+bool truncate_floats(const float* __restrict from, To* __restrict to, int64_t count) {
+  int misfits = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const bool fits = std::abs(from[i]) < 0x1p31F;
+    misfits |= fits ? 0 : 1;
+    to[i] = static_cast<To>(static_cast<int32_t>(fits ? from[i] : 0));
+  }
+  return misfits == 0;
+}
+
+void copy(const void* from, int64_t step, void* to, int64_t count, Settings settings) {
+  copy_matrix(static_cast<const std::byte*>(from), static_cast<std::byte*>(to), {},
+              {count, {step, 1}}, size_of(settings.from));
+}
+
+// Gathers a block at a time in one type, and converts it from there.
+void convert_by_way_of(DType middle, const void* from, int64_t step, void* to, int64_t count,
+                       Settings settings) {
+  const Converter gather(settings.from, middle);
+  const Converter finish(middle, settings.to, settings.rounding);
+  const auto stride = step * static_cast<int64_t>(size_of(settings.from));
+  std::array<uint64_t, 1024> block;
+  for (int64_t done = 0; done < count; done += std::ssize(block)) {
+    const int64_t length = std::min(std::ssize(block), count - done);
+    gather(static_cast<const std::byte*>(from) + done * stride, step, block.data(), length);
+    finish(block.data(), 1, static_cast<std::byte*>(to) + done * size_of(settings.to), length);
+  }
+}
+
+// For two types of which neither is wide.
+void convert_twice(const void* from, int64_t step, void* to, int64_t count, Settings settings) {
+  const DType middle = size_of(settings.from) <= 2 ? DType::f32 : wide_type(settings.from);
+  convert_by_way_of(middle, from, step, to, count, settings);
 }
 
 template <class From, class To>
 void convert(const void* from, int64_t step, void* to, int64_t count, Settings settings) {
-  const auto* source = static_cast<const typename From::Stored*>(from);
-  auto* target = static_cast<typename To::Stored*>(to);
+  if (step != 1) return convert_by_way_of(settings.from, from, step, to, count, settings);
+  using Stored = typename To::Stored;
+  const auto* __restrict source = static_cast<const typename From::Stored*>(from);
+  auto* __restrict target = static_cast<Stored*>(to);
+  if constexpr (std::is_same_v<From, Native<float>> && std::is_same_v<To, Native<Stored>> &&
+                std::is_integral_v<Stored>) {
+    if (truncate_floats(source, target, count)) return;
+  }
   for (int64_t i = 0; i < count; ++i)
-    target[i] = To::write(From::read(source[i * step], settings.from), settings);
+    target[i] = To::write(From::read(source[i], settings.from), settings);
 }
 
 Converter::Loop find_loop(DType from, DType to) {
+  if (from == to) return copy;
+  if (wide_type(from) != from && wide_type(to) != to) return convert_twice;
   if (wide_type(from) == from) {
     return with_wide_type(from, [&]<class T>(T) {
       return with_codec(to, []<class To>(To) { return &convert<Native<T>, To>; });

@@ -26,8 +26,8 @@ auto with_wide_type(DType dtype, const Body& body) {
   }
 }
 
-// Converts as Cast does, between two types of which at least one is wide. A float that is beyond
-// every 64-bit integer saturates, and NaN becomes zero; then the higher bits are dropped.
+// Converts as Cast does, between places that do not overlap. A float that is beyond every 64-bit
+// integer saturates, and NaN becomes zero; then the higher bits are dropped.
 class Converter {
  public:
   Converter(DType from, DType to, Rounding rounding = {});

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 namespace graft {
 
@@ -17,6 +18,10 @@ template <size_t N>
 class StridedWalk {
  public:
   using Offsets = std::array<int64_t, N>;
+  struct Axis {
+    int64_t size = 1;
+    Offsets strides{};
+  };
 
   StridedWalk(const Sizes& sizes, const std::array<Sizes, N>& strides) {
     for (size_t i = sizes.size(); i-- > 0;) {
@@ -67,12 +72,27 @@ class StridedWalk {
     }
   }
 
- private:
-  struct Axis {
-    int64_t size = 1;
-    Offsets strides{};
-  };
+  // Calls `visit(offsets, index, count)` for each piece of a row within elements [first, last).
+  template <class Visit>
+  void for_each_piece(int64_t first, int64_t last, const Visit& visit) const {
+    if (first >= last) return;
+    int64_t column = first % row_length();
+    for_each_row(first / row_length(), (last - 1) / row_length() + 1, [&](Offsets offsets) {
+      const int64_t count = std::min(row_length() - column, last - first);
+      advance(offsets, axes_[0], std::exchange(column, 0));
+      visit(offsets, std::exchange(first, first + count), count);
+    });
+  }
 
+  // Innermost first.
+  std::span<const Axis> axes() const { return {axes_.data(), rank_}; }
+  // Leaves an axis for the caller to walk.
+  Axis take_axis(size_t index) {
+    if (index > 0 && rows_ > 0) rows_ /= axes_[index].size;
+    return std::exchange(axes_[index], {});
+  }
+
+ private:
   static bool continues(const Axis& inner, const Axis& outer) {
     for (size_t n = 0; n < N; ++n)
       if (outer.strides[n] != inner.strides[n] * inner.size) return false;
@@ -94,7 +114,13 @@ struct Strided {
   int64_t offset = 0;
 };
 
-// Copies a box of elements of 1, 2, 4, 8 or 16 bytes. The places must not overlap.
+// Copies a matrix of elements of 1, 2, 4, 8 or 16 bytes. Each axis has its stride in the source,
+// then in the target.
+using CopiedAxis = StridedWalk<2>::Axis;
+void copy_matrix(const std::byte* from, std::byte* to, const CopiedAxis& rows,
+                 const CopiedAxis& columns, size_t element_size);
+
+// Copies a box of such elements, a matrix at a time. The places must not overlap.
 class StridedCopy {
  public:
   StridedCopy(const Sizes& box, const Strided& from, const Strided& to, size_t element_size);
@@ -103,21 +129,17 @@ class StridedCopy {
       : StridedCopy(box, from, {strides_of(box)}, element_size) {}
 
   // Whether it copies one run of bytes, which starts at `source_offset()`.
-  bool is_contiguous() const { return walk_.rows() <= 1 && has_dense_rows(); }
+  bool is_contiguous() const;
   size_t source_offset() const { return static_cast<size_t>(from_offset_); }
+  int64_t count() const { return walk_.rows() * rows_.size * columns_.size; }
 
-  void operator()(const std::byte* from, std::byte* to) const { copy_rows(from, to, 0, rows()); }
-
-  // For sharing the work among threads.
-  int64_t rows() const { return walk_.rows(); }
-  void copy_rows(const std::byte* from, std::byte* to, int64_t first, int64_t last) const;
+  // Threads may share the work by copying a part each.
+  void operator()(const std::byte* from, std::byte* to, int64_t part = 0, int64_t parts = 1) const;
 
  private:
-  bool has_dense_rows() const {
-    return walk_.row_length() == 1 || (walk_.step(0) == 1 && walk_.step(1) == 1);
-  }
-
-  StridedWalk<2> walk_;
+  StridedWalk<2> walk_;  // Over the matrices.
+  CopiedAxis columns_;
+  CopiedAxis rows_;
   int64_t element_size_;
   int64_t from_offset_;  // Both in bytes.
   int64_t to_offset_;

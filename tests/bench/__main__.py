@@ -19,6 +19,7 @@ SECTIONS = {
     "memory": "peak memory, and its growth as shapes change",
     "large-graphs": "the first result of graphs with up to 100,000 nodes",
     "tensorflow": "frozen Keras models and loops, beside TensorFlow",
+    "ops": "single ops at a small and a large size, beside ONNX Runtime",
 }
 DEFAULT_SECTIONS = ["calls", "first-result"]
 
@@ -62,6 +63,7 @@ def _parse_arguments() -> argparse.Namespace:
         default=1.2,
         help="time spent on each engine, per model and thread count (default: %(default)s)",
     )
+    parser.add_argument("--match", default="", metavar="REGEX", help="for --ops: only these cases")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speed-ups, as SVG")
     arguments = parser.parse_args()
@@ -73,7 +75,9 @@ def _parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = _parse_arguments()
     models = [MODELS[name] for name in arguments.models]
-    options = Options(models, arguments.threads, arguments.seconds, arguments.cases)
+    options = Options(
+        models, arguments.threads, arguments.seconds, arguments.cases, arguments.match
+    )
     tables: list[report.Table] = []
     try:
         for name in arguments.sections or DEFAULT_SECTIONS:

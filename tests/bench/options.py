@@ -12,3 +12,4 @@ class Options:
     threads: list[int]
     seconds: float  # For each engine, on each model and thread count.
     cases: list[Path]
+    match: str = ""  # A pattern for the names of the single ops.

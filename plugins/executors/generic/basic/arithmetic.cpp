@@ -66,7 +66,7 @@ void prepare_stages(const Preparation& op, const std::vector<Stage>& stages) {
   op.run([maps = std::move(maps)](const Call& call) {
     const std::byte* result = call.input(0).data();
     for (const auto& [map, input] : maps) {
-      map(result, call.input(input).data(), call.output().data());
+      map(result, call.input(input).data(), call);
       result = call.output().data();
     }
   });

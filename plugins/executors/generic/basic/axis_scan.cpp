@@ -2,25 +2,24 @@
 #include "basic/basic.h"
 #include "basic/formulas.h"
 #include "common/convert.h"
+#include "network/widened.h"
+#include "share.h"
 
 namespace graft::generic::basic {
 namespace {
 
 // The elements along the axis at one position on the others, forwards or backwards.
 struct Line {
+  Line(const AroundAxis& around, int64_t index, bool backwards)
+      : first(index / around.inner * around.length * around.inner + index % around.inner +
+              (backwards ? (around.length - 1) * around.inner : 0)),
+        step(backwards ? -around.inner : around.inner),
+        length(around.length) {}
+
   int64_t first;
   int64_t step;
   int64_t length;
 };
-
-template <class Visit>
-void for_each_line(const AroundAxis& around, bool backwards, const Visit& visit) {
-  const auto [outer, length, inner] = around;
-  const int64_t start = backwards ? (length - 1) * inner : 0;
-  for (int64_t i = 0; i < outer; ++i)
-    for (int64_t j = 0; j < inner; ++j)
-      visit(Line{i * length * inner + start + j, backwards ? -inner : inner, length});
-}
 
 // The first element that none beats; as in NumPy, a NaN beats all.
 template <class Yields, class T>
@@ -48,9 +47,11 @@ void prepare_extreme(const Preparation& op, int64_t axis, bool selects_last) {
     if (widens) widen(call.input(0).data(), 1, call.scratch(), call.input(0).count());
     const T* data = widens ? call.scratch<T>() : call.input(0).data<T>();
     auto* out = call.output().data<int64_t>();
-    for_each_line(around, selects_last, [&](Line line) {
-      const int64_t found = find_extreme<Yields>(data, line);
-      *out++ = selects_last ? line.length - 1 - found : found;
+    share(call, call.output().count(), call.input(0).count(), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t found = find_extreme<Yields>(data, Line(around, i, selects_last));
+        out[i] = selects_last ? around.length - 1 - found : found;
+      }
     });
   });
 }
@@ -70,36 +71,54 @@ struct Accumulation {
   bool reverse;
 };
 
-template <class T>
-void accumulate(T* data, Line line, Accumulation how) {
-  T total = how.multiplies ? 1 : 0;
-  for (int64_t i = 0; i < line.length; ++i) {
-    T& x = data[line.first + i * line.step];
-    const T before = total;
-    total = how.multiplies ? multiply(total, x) : add(total, x);
-    x = how.exclusive ? before : total;
+// One line, whose total stays in a register. A float's is a double.
+template <class T, class Combine>
+void accumulate_line(const T* x, T* y, Line line, bool exclusive, T start, Combine combine) {
+  std::conditional_t<std::is_integral_v<T>, T, double> total = start;
+  for (int64_t i = 0, at = line.first; i < line.length; ++i, at += line.step) {
+    const auto before = std::exchange(total, combine(total, decltype(total){x[at]}));
+    y[at] = static_cast<T>(exclusive ? before : total);
   }
 }
 
-template <class T>
-void prepare_cumulative(const Preparation& op, Accumulation how) {
-  const Tensor in = op.input(0);
-  op.need_scratch(in.count() * sizeof(T));
-  op.run([how, widen = Converter(in.dtype(), dtype_of<T>),
-          narrow = Converter(dtype_of<T>, in.dtype()),
-          around = AroundAxis(in.dims(), op.input(1).item<int64_t>())](const Call& call) {
-    T* data = call.scratch<T>();
-    widen(call.input(0).data(), 1, data, call.output().count());
-    for_each_line(around, how.reverse, [&](Line line) { accumulate(data, line, how); });
-    narrow(data, 1, call.output().data(), call.output().count());
-  });
+// `width` neighbouring lines at once, each row from the one before it.
+template <class T, class Combine>
+void accumulate_rows(const T* x, T* y, Line line, int64_t width, bool exclusive, T start,
+                     Combine combine) {
+  x += line.first;
+  y += line.first;
+  exclusive ? std::fill_n(y, width, start) : std::copy_n(x, width, y);
+  for (int64_t i = 1; i < line.length; ++i, x += line.step, y += line.step)
+    std::transform(y, y + width, exclusive ? x : x + line.step, y + line.step, combine);
+}
+
+template <class T, class Combine>
+void accumulate(const Operands& call, const AroundAxis& around, Accumulation how, Combine combine) {
+  const T* x = call.input(0).data<T>();
+  T* y = call.output().data<T>();
+  const T start = how.multiplies ? 1 : 0;
+  for (int64_t slab = 0; slab < around.outer; ++slab) {
+    const Line line(around, slab * around.inner, how.reverse);
+    if (around.inner == 1) {
+      accumulate_line(x, y, line, how.exclusive, start, combine);
+    } else {
+      accumulate_rows(x, y, line, around.inner, how.exclusive, start, combine);
+    }
+  }
 }
 
 Kernel compile_cumulative(Node node) {
   const Accumulation how{node.is("CumProd"), node.flag("exclusive"), node.flag("reverse")};
   return prepared_by([how](const Preparation& op) {
-    if (is_float(op.input(0).dtype())) return prepare_cumulative<double>(op, how);
-    prepare_cumulative<uint64_t>(op, how);
+    op.run([how, around = AroundAxis(op.input(0).dims(), op.input(1).item<int64_t>())](
+               const Call& call) {
+      const auto body = [&]<class T>(T, const Operands& wide) {
+        how.multiplies ? accumulate<T>(wide, around, how, multiply)
+                       : accumulate<T>(wide, around, how, add);
+      };
+      if (is_float(call.output().dtype())) return network::run_as_float(call, body);
+      network::run_as<int64_t>(call, body);
+    });
   });
 }
 

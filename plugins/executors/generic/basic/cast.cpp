@@ -3,6 +3,7 @@
 
 #include "basic/basic.h"
 #include "common/convert.h"
+#include "share.h"
 
 namespace graft::generic::basic {
 namespace {
@@ -58,16 +59,11 @@ void print_numbers(const Call& call, const Converter& widen) {
 }
 
 void prepare_numeric_cast(const Preparation& op, DType from, DType to, Rounding rounding) {
-  const DType wide = wide_type(from);
-  if (wide == from || wide_type(to) == to) {
-    return op.run([convert = Converter(from, to, rounding)](const Call& call) {
-      convert(call.input(0).data(), 1, call.output().data(), call.output().count());
+  op.run([=, convert = Converter(from, to, rounding)](const Call& call) {
+    share(call, call.output().count(), call.output().count(), [&](int64_t begin, int64_t end) {
+      convert(call.input(0).data() + begin * size_of(from), 1,
+              call.output().data() + begin * size_of(to), end - begin);
     });
-  }
-  op.need_scratch(op.output().count() * size_of(wide));
-  op.run([widen = Converter(from, wide), narrow = Converter(wide, to, rounding)](const Call& call) {
-    widen(call.input(0).data(), 1, call.scratch(), call.output().count());
-    narrow(call.scratch(), 1, call.output().data(), call.output().count());
   });
 }
 

@@ -1,4 +1,4 @@
-// Arithmetic on the wide types. Integers wrap around, and NaN spreads.
+// Arithmetic on the wide types and int32. Integers wrap around, and NaN spreads.
 #pragma once
 
 #include <cmath>
@@ -9,7 +9,8 @@ namespace graft::generic::basic {
 
 // Signed overflow is undefined in C++.
 template <class T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+using Wrapping = std::conditional_t<std::is_same_v<T, int32_t>, uint32_t,
+                                    std::conditional_t<std::is_integral_v<T>, uint64_t, T>>;
 
 inline constexpr auto add = []<class T>(T a, T b) -> T { return Wrapping<T>(a) + Wrapping<T>(b); };
 inline constexpr auto subtract = []<class T>(T a, T b) -> T {
@@ -28,7 +29,14 @@ inline constexpr auto absolute = []<class T>(T x) -> T {
   }
 };
 
-inline constexpr auto minimum = []<class T>(T a, T b) { return a < b || std::isnan(a) ? a : b; };
-inline constexpr auto maximum = []<class T>(T a, T b) { return a > b || std::isnan(a) ? a : b; };
+// Two choices in a row need no branch, where one on `||` would.
+inline constexpr auto minimum = []<class T>(T a, T b) {
+  const T smaller = a < b ? a : b;
+  return std::isnan(a) ? a : smaller;
+};
+inline constexpr auto maximum = []<class T>(T a, T b) {
+  const T larger = a > b ? a : b;
+  return std::isnan(a) ? a : larger;
+};
 
 }  // namespace graft::generic::basic

@@ -8,6 +8,7 @@
 #include "common/axes.h"
 #include "common/convert.h"
 #include "common/strided.h"
+#include "share.h"
 
 namespace graft::generic::basic {
 namespace {
@@ -33,7 +34,8 @@ StridedCopy filler(Tensor tensor) { return {{tensor.count()}, {{0}}, element_siz
 
 void prepare_constant_of_shape(const Preparation& op) {
   op.run([fill = filler(op.output())](const Call& call) {
-    fill(call.input(1) ? call.input(1).data() : zero_element.data(), call.output().data());
+    share_copy(call, fill, call.input(1) ? call.input(1).data() : zero_element.data(),
+               call.output().data());
   });
 }
 
@@ -46,7 +48,8 @@ void prepare_range_in(const Preparation& op) {
           delta = first_element<T>(op.input(2))](const Call& call) {
     const Tensor out = call.output();
     T* wide = narrows ? call.scratch<T>() : out.data<T>();
-    for (int64_t i = 0; i < out.count(); ++i) wide[i] = add(start, multiply(T(i), delta));
+    std::generate_n(wide, out.count(),
+                    [=, i = int64_t{0}]() mutable { return add(start, multiply(T(i++), delta)); });
     if (narrows) narrow(wide, 1, out.data(), out.count());
   });
 }
@@ -64,7 +67,7 @@ void prepare_one_hot(const Preparation& op, int64_t axis) {
     const size_t size = element_size(call.output());
     const std::byte* off = call.input(2).data();
     auto* indices = call.scratch<int64_t>();
-    fill(off, call.output().data());
+    share_copy(call, fill, off, call.output().data());
     widen(call.input(0).data(), 1, indices, outer * inner);
     for (int64_t i = 0; i < outer * inner; ++i) {
       const int64_t hot = indices[i] < 0 ? indices[i] + depth : indices[i];

@@ -14,18 +14,21 @@ class Indices {
   int64_t at(int64_t i, int64_t length) const {
     const int64_t index =
         is_wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
-    if (index < -length || index >= length) [[unlikely]]
-      fail("index ", index, " is outside an axis of size ", length);
+    if (index < -length || index >= length) refuse(index, length);
     return index < 0 ? index + length : index;
   }
 
  private:
+  [[noreturn, gnu::noinline]] static void refuse(int64_t index, int64_t length) {
+    fail("index ", index, " is outside an axis of size ", length);
+  }
+
   const void* data_;
   bool is_wide_;
 };
 
-// A picker calls `visit(offset)` for each run of `length()` elements that input 1 picks from
-// input 0, in order.
+// A picker calls `visit(offset)` for runs [first, last) of those, of `length()` elements each, that
+// input 1 picks from input 0.
 
 // For Gather.
 class AxisPicker {
@@ -36,10 +39,12 @@ class AxisPicker {
   int64_t length() const { return data_.inner; }
 
   template <class Visit>
-  void pick(Indices indices, const Visit& visit) const {
-    for (int64_t outer = 0; outer < data_.outer; ++outer)
-      for (int64_t i = 0; i < count_; ++i)
-        visit((outer * data_.length + indices.at(i, data_.length)) * data_.inner);
+  void pick(Indices indices, int64_t first, int64_t last, Visit visit) const {
+    const auto [slabs, size, inner] = data_;
+    for (int64_t slab = first / count_, i = first % count_; first < last; ++first) {
+      visit((slab * size + indices.at(i, size)) * inner);
+      if (++i == count_) ++slab, i = 0;
+    }
   }
 
  private:
@@ -57,11 +62,11 @@ class ElementPicker {
   static int64_t length() { return 1; }
 
   template <class Visit>
-  void pick(Indices indices, const Visit& visit) const {
-    int64_t next = 0;
-    walk_.for_each_row([&](const auto& at) {
-      for (int64_t i = 0; i < walk_.row_length(); ++i)
-        visit(at[0] + i * walk_.step(0) + indices.at(next++, data_.length) * data_.inner);
+  void pick(Indices indices, int64_t first, int64_t last, Visit visit) const {
+    walk_.for_each_piece(first, last, [&](const auto& at, int64_t index, int64_t count) {
+      const auto [slabs, size, inner] = data_;
+      for (int64_t i = 0, start = at[0], step = walk_.step(0); i < count; ++i)
+        visit(start + i * step + indices.at(index + i, size) * inner);
     });
   }
 
@@ -85,7 +90,6 @@ class TuplePicker {
     const auto first = static_cast<size_t>(batch_dims);
     const size_t last = first + indices.back();
     indexed_ = data.slice(first, last);
-    batches_ = product(data.slice(0, first));
     tuples_ = product(indices.slice(first, indices.size() - 1));
     length_ = product(data.slice(last));
   }
@@ -93,19 +97,16 @@ class TuplePicker {
   int64_t length() const { return length_; }
 
   template <class Visit>
-  void pick(Indices indices, const Visit& visit) const {
-    for (int64_t batch = 0, next = 0; batch < batches_; ++batch) {
-      for (int64_t tuple = 0; tuple < tuples_; ++tuple) {
-        int64_t offset = batch;
-        for (const int64_t size : indexed_) offset = offset * size + indices.at(next++, size);
-        visit(offset * length_);
-      }
+  void pick(Indices indices, int64_t first, int64_t last, Visit visit) const {
+    for (int64_t next = first * std::ssize(indexed_); first < last; ++first) {
+      int64_t offset = first / tuples_;  // The batch.
+      for (const int64_t size : indexed_) offset = offset * size + indices.at(next++, size);
+      visit(offset * length_);
     }
   }
 
  private:
   Sizes indexed_;
-  int64_t batches_;
   int64_t tuples_;  // In each batch.
   int64_t length_;
 };
@@ -113,12 +114,14 @@ class TuplePicker {
 template <class Picker>
 void prepare_gather(const Preparation& op, int64_t attribute) {
   op.run([picker = Picker(op, attribute), size = element_size(op.output())](const Call& call) {
-    const std::byte* from = call.input(0).data();
-    std::byte* to = call.output().data();
-    const size_t bytes = picker.length() * size;
-    picker.pick(Indices(call.input(1)), [&](int64_t offset) {
-      copy_bytes(to, from + offset * size, bytes);
-      to += bytes;
+    const int64_t count = call.output().count();
+    share(call, count / picker.length(), count, [&](int64_t begin, int64_t end) {
+      const size_t bytes = picker.length() * size;
+      picker.pick(Indices(call.input(1)), begin, end,
+                  [size, bytes, from = call.input(0).data(),
+                   to = call.output().data() + begin * bytes](int64_t offset) mutable {
+                    copy_bytes(std::exchange(to, to + bytes), from + offset * size, bytes);
+                  });
     });
   });
 }
@@ -139,20 +142,23 @@ void prepare_scatter(const Preparation& op, const Picker& picker, Formula reduct
   std::optional<Map> combine;
   if (reduction) combine.emplace(reduction(dtype), run, run, run);
 
+  op.may_overwrite(0, 0);
   op.run([picker, combine, size = size_of(dtype)](const Call& call) {
     std::byte* out = call.output().data();
     const std::byte* update = call.input(2).data();
     const size_t bytes = picker.length() * size;
-    copy_bytes(out, call.input(0).data(), call.output().byte_size());
-    picker.pick(Indices(call.input(1)), [&](int64_t offset) {
-      std::byte* target = out + offset * size;
-      if (combine) {
-        (*combine)(target, update, target);
-      } else {
-        copy_bytes(target, update, bytes);
-      }
-      update += bytes;
-    });
+    if (out != call.input(0).data())
+      copy_bytes(out, call.input(0).data(), call.output().byte_size());
+    picker.pick(Indices(call.input(1)), 0, call.input(2).count() / picker.length(),
+                [&](int64_t offset) {
+                  std::byte* target = out + offset * size;
+                  if (combine) {
+                    (*combine)(target, update, target);
+                  } else {
+                    copy_bytes(target, update, bytes);
+                  }
+                  update += bytes;
+                });
   });
 }
 

@@ -15,12 +15,13 @@ void prepare_visits(const Preparation& op, Visit visit) {
     strides[n] = broadcast_strides(op.input(n).dims(), op.output().rank());
   op.run([visit, walk = StridedWalk<N>(op.output().shape(), strides)](const Call& call) {
     const auto visit_element = visit(call);
-    int64_t done = 0;
-    walk.for_each_row([&](std::array<int64_t, N> at) {
-      for (const int64_t end = done + walk.row_length(); done < end; ++done) {
-        visit_element(done, at);
-        for (size_t n = 0; n < N; ++n) at[n] += walk.step(n);
-      }
+    share(call, call.output().count(), call.output().count(), [&](int64_t begin, int64_t end) {
+      walk.for_each_piece(begin, end, [&](auto at, int64_t first, int64_t count) {
+        for (int64_t i = first; i < first + count; ++i) {
+          visit_element(i, at);
+          for (size_t n = 0; n < N; ++n) at[n] += walk.step(n);
+        }
+      });
     });
   });
 }
@@ -72,10 +73,10 @@ void add_logic_kernels(KernelTable& table) {
   table["GreaterOrEqual"] = map_entry(on_numbers(std::greater_equal()));
   table["IsNaN"] = map_entry(on_floats([](auto x) { return std::isnan(x); }));
   table["IsInf"] = {compile_is_inf};
-  table["And"] = map_entry(on_bits(std::logical_and()));
-  table["Or"] = map_entry(on_bits(std::logical_or()));
-  table["Xor"] = map_entry(on_bits(std::not_equal_to()));
-  table["Not"] = map_entry(on_bits(std::logical_not()));
+  table["And"] = map_entry(on_bools([](uint8_t a, uint8_t b) { return std::min(a, b) != 0; }));
+  table["Or"] = map_entry(on_bools([](uint8_t a, uint8_t b) { return (a | b) != 0; }));
+  table["Xor"] = map_entry(on_bools([](uint8_t a, uint8_t b) { return (a == 0) != (b == 0); }));
+  table["Not"] = map_entry(on_bools(std::logical_not()));
   table["BitwiseAnd"] = map_entry(on_bits(std::bit_and()));
   table["BitwiseOr"] = map_entry(on_bits(std::bit_or()));
   table["BitwiseXor"] = map_entry(on_bits(std::bit_xor()));

@@ -3,7 +3,7 @@
 namespace graft::generic::basic {
 namespace {
 
-constexpr int64_t block_length = 256;
+constexpr int64_t block_length = 1024;
 using Block = std::array<uint64_t, block_length>;
 
 }  // namespace
@@ -11,7 +11,8 @@ using Block = std::array<uint64_t, block_length>;
 Map::Map(const Function& function, Operand a, std::optional<Operand> b, Operand out)
     : function_(function),
       walk_(out.dims, {broadcast_strides(a.dims, out.dims.size()),
-                       broadcast_strides(b.value_or(a).dims, out.dims.size())}) {
+                       broadcast_strides(b.value_or(a).dims, out.dims.size())}),
+      count_(walk_.rows() * walk_.row_length()) {
   const auto read = [&](size_t index, DType dtype) {
     Port& port = inputs_[index];
     port.element_size = static_cast<int64_t>(size_of(dtype));
@@ -26,12 +27,14 @@ Map::Map(const Function& function, Operand a, std::optional<Operand> b, Operand 
       walk_.rows() == 1 && !inputs_[0].converter && !inputs_[1].converter && !output_.converter;
 }
 
-void Map::apply_by_blocks(const std::array<const std::byte*, 2>& operands, std::byte* out) const {
+void Map::apply_by_blocks(const std::array<const std::byte*, 2>& operands, std::byte* out,
+                          int64_t begin, int64_t end) const {
   std::array<Block, 2> arguments;
   Block results;
-  walk_.for_each_row([&](const auto& at) {
-    for (int64_t done = 0; done < walk_.row_length(); done += block_length) {
-      const int64_t count = std::min(block_length, walk_.row_length() - done);
+  out += begin * output_.element_size;
+  walk_.for_each_piece(begin, end, [&](const auto& at, int64_t, int64_t length) {
+    for (int64_t done = 0; done < length; done += block_length) {
+      const int64_t count = std::min(block_length, length - done);
       const auto read = [&](size_t index) -> const void* {
         const Port& port = inputs_[index];
         const int64_t step = walk_.step(index);
@@ -58,7 +61,7 @@ void prepare_map(const Preparation& op, const Function& function) {
   }
   const auto b = op.input(1) ? std::optional<Map::Operand>(op.input(1)) : std::nullopt;
   op.run([map = Map(function, op.input(0), b, out), last = op.input_count() - 1](const Call& call) {
-    map(call.input(0).data(), call.input(last).data(), call.output().data());
+    map(call.input(0).data(), call.input(last).data(), call);
   });
 }
 

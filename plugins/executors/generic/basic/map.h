@@ -1,10 +1,11 @@
-// Applies a function to each element of one or two broadcast operands. Functions exist only for
-// the wide types; other types pass through them a block at a time.
+// Applies a function to each element of one or two broadcast operands. Functions exist for the
+// wide types, int32 and bool; other types pass through them a block at a time.
 #pragma once
 
 #include "basic/basic.h"
 #include "common/convert.h"
 #include "common/strided.h"
+#include "share.h"
 
 namespace graft::generic::basic {
 
@@ -48,6 +49,7 @@ Function function_of() {
 template <class F>
 constexpr Formula on_numbers(F /*formula*/) {
   return [](DType dtype) {
+    if (dtype == DType::i32) return function_of<F, int32_t>();
     return with_wide_type(wide_type(dtype), []<class T>(T) { return function_of<F, T>(); });
   };
 }
@@ -60,10 +62,18 @@ constexpr Formula on_floats(F /*formula*/) {
   };
 }
 
-// For integers and bools, where the sign makes no difference.
+// For integers, where the sign makes no difference.
 template <class F>
 constexpr Formula on_bits(F /*formula*/) {
   return [](DType) { return function_of<F, uint64_t>(); };
+}
+
+// The formula sees bytes, of which any but zero is true.
+template <class F>
+constexpr Formula on_bools(F /*formula*/) {
+  return [](DType) {
+    return Function{function_of<F, uint8_t>().apply, DType::boolean, DType::boolean};
+  };
 }
 
 class Map {
@@ -81,8 +91,15 @@ class Map {
 
   // `out` may be an operand that has its type and shape.
   void operator()(const std::byte* a, const std::byte* b, std::byte* out) const {
-    if (!is_one_block_) return apply_by_blocks({a, b}, out);
-    function_.apply(a, b, out, walk_.row_length(), function_.coefficients);
+    if (!is_one_block_) return apply_by_blocks({a, b}, out, 0, count_);
+    function_.apply(a, b, out, count_, function_.coefficients);
+  }
+  // The same on the call's threads, into its output.
+  void operator()(const std::byte* a, const std::byte* b, const Call& call) const {
+    std::byte* out = call.output().data();
+    if (!pays_to_share(call, count_)) return (*this)(a, b, out);
+    run_on_threads(call, count_,
+                   [&](int64_t first, int64_t last) { apply_by_blocks({a, b}, out, first, last); });
   }
 
  private:
@@ -91,10 +108,12 @@ class Map {
     std::optional<Converter> converter;  // None where the function uses the tensor itself.
   };
 
-  void apply_by_blocks(const std::array<const std::byte*, 2>& operands, std::byte* out) const;
+  void apply_by_blocks(const std::array<const std::byte*, 2>& operands, std::byte* out,
+                       int64_t begin, int64_t end) const;
 
   Function function_;
   StridedWalk<2> walk_;
+  int64_t count_;
   std::array<Port, 2> inputs_;
   Port output_;
   bool is_one_block_;

@@ -2,6 +2,7 @@
 #include "basic/basic.h"
 #include "common/axes.h"
 #include "common/strided.h"
+#include "share.h"
 
 namespace graft::generic::basic {
 namespace {
@@ -14,7 +15,9 @@ Kernel compile_view(Node /*node*/) {
 void prepare_box(const Preparation& op, const Sizes& box, const Strided& from) {
   const StridedCopy copy(box, from, element_size(op.output()));
   if (copy.is_contiguous()) return op.view(0, 0, copy.source_offset());
-  op.run([copy](const Call& call) { copy(call.input(0).data(), call.output().data()); });
+  op.run([copy](const Call& call) {
+    share_copy(call, copy, call.input(0).data(), call.output().data());
+  });
 }
 
 // Output 0 is input 0, seen in `shape` and transposed.
@@ -81,56 +84,57 @@ void prepare_tile(const Preparation& op) {
 
 // The whole of a Concat or a Split is `count` rows, each holding one row of every part in turn.
 struct JoinedRows {
-  JoinedRows(Tensor whole, int64_t signed_axis) : axis(normalize_axis(signed_axis, whole.rank())) {
-    const AroundAxis around(whole.dims(), signed_axis);
-    count = static_cast<size_t>(around.outer);
-    bytes_per_index = around.inner * element_size(whole);
-  }
-  size_t row_bytes(Tensor tensor) const { return tensor.dims()[axis] * bytes_per_index; }
+  JoinedRows(Tensor whole, int64_t signed_axis)
+      : axis(normalize_axis(signed_axis, whole.rank())),
+        around(whole.dims(), signed_axis),
+        size(element_size(whole)) {}
+  int64_t length(Tensor tensor) const { return tensor.dims()[axis] * around.inner; }
 
-  void copy(std::byte* to, size_t to_stride, const std::byte* from, size_t from_stride,
-            size_t bytes) const {
-    for (size_t row = 0; row < count; ++row)
-      copy_bytes(to + row * to_stride, from + row * from_stride, bytes);
+  // Copies one part, between rows of these lengths.
+  void copy(const Call& call, const std::byte* from, std::byte* to, int64_t columns,
+            std::array<int64_t, 2> lengths) const {
+    share(call, around.outer, around.outer * columns, [&](int64_t begin, int64_t end) {
+      copy_matrix(from + begin * lengths[0] * size, to + begin * lengths[1] * size,
+                  {end - begin, lengths}, {columns, {1, 1}}, size);
+    });
   }
 
   size_t axis;
-  size_t count;
-  size_t bytes_per_index;
+  AroundAxis around;
+  size_t size;
 };
 
 void prepare_concat(const Preparation& op, int64_t axis) {
   if (op.input_count() == 1) return op.view(0, 0);
   const JoinedRows rows(op.output(), axis);
-  if (rows.count == 1) op.may_extend(0, 0);
+  if (rows.around.outer == 1) op.may_extend(0, 0);
   op.run([rows](const Call& call) {
-    const size_t stride = rows.row_bytes(call.output());
     std::byte* to = call.output().data();
     for (size_t i = 0; i < call.input_count(); ++i) {
       const Tensor part = call.input(i);
-      const size_t bytes = rows.row_bytes(part);
-      if (part.data() != to) rows.copy(to, stride, part.data(), bytes, bytes);
-      to += bytes;
+      const int64_t length = rows.length(part);
+      if (part.data() != to)
+        rows.copy(call, part.data(), to, length, {length, rows.length(call.output())});
+      to += length * rows.size;
     }
   });
 }
 
 void prepare_split(const Preparation& op, int64_t axis) {
   const JoinedRows rows(op.input(0), axis);
-  if (rows.count == 1) {
+  if (rows.around.outer == 1) {
     for (size_t i = 0, offset = 0; i < op.output_count(); ++i) {
       op.view(i, 0, offset);
-      offset += rows.row_bytes(op.output(i));
+      offset += op.output(i).byte_size();
     }
     return;
   }
   op.run([rows](const Call& call) {
-    const size_t stride = rows.row_bytes(call.input(0));
     const std::byte* from = call.input(0).data();
     for (size_t i = 0; i < call.output_count(); ++i) {
-      const size_t bytes = rows.row_bytes(call.output(i));
-      rows.copy(call.output(i).data(), bytes, from, stride, bytes);
-      from += bytes;
+      const int64_t length = rows.length(call.output(i));
+      rows.copy(call, from, call.output(i).data(), length, {rows.length(call.input(0)), length});
+      from += length * rows.size;
     }
   });
 }

@@ -4,6 +4,7 @@
 #include "basic/basic.h"
 #include "common/axes.h"
 #include "common/strided.h"
+#include "share.h"
 
 namespace graft::generic::basic {
 namespace {
@@ -97,7 +98,7 @@ void prepare_pad(const Preparation& op, Mode mode) {
   op.run([middle, mode, copies = box.copies()](const Call& call) {
     std::byte* output = call.output().data();
     const std::byte* value = call.input(2) ? call.input(2).data() : zero_element.data();
-    middle(call.input(0).data(), output);
+    share_copy(call, middle, call.input(0).data(), output);
     for (const StridedCopy& copy : copies) copy(mode == Mode::constant ? value : output, output);
   });
 }

@@ -11,15 +11,16 @@
 namespace graft::generic::basic {
 namespace {
 
-// A reducer says how a total starts, takes in one more element, and ends. Unless it is `exact`, it
-// takes integers as doubles.
+// A reducer says how a total starts, what term an element gives, how terms combine, and how it
+// ends. Unless it is `exact`, it takes integers as doubles.
 struct Sum {
   static constexpr bool exact = true;
   template <class T>
   static T start(DType /*dtype*/) {
     return 0;
   }
-  static auto take(auto total, auto x) { return add(total, x); }
+  static auto term(auto x) { return x; }
+  static auto combine(auto total, auto x) { return add(total, x); }
   static auto finish(auto total, int64_t /*count*/) { return total; }
 };
 
@@ -31,11 +32,11 @@ struct Mean : Sum {
 };
 
 struct L1 : Sum {
-  static auto take(auto total, auto x) { return add(total, absolute(x)); }
+  static auto term(auto x) { return absolute(x); }
 };
 
 struct SumSquare : Sum {
-  static auto take(auto total, auto x) { return add(total, multiply(x, x)); }
+  static auto term(auto x) { return multiply(x, x); }
 };
 
 struct L2 : SumSquare {
@@ -53,7 +54,7 @@ struct Product : Sum {
   static T start(DType /*dtype*/) {
     return 1;
   }
-  static auto take(auto total, auto x) { return multiply(total, x); }
+  static auto combine(auto total, auto x) { return multiply(total, x); }
 };
 
 struct Min : Sum {
@@ -64,7 +65,7 @@ struct Min : Sum {
     if (dtype == DType::boolean) return 1;
     return static_cast<T>(~uint64_t{0} >> (64 - bit_width(dtype) + (is_unsigned(dtype) ? 0 : 1)));
   }
-  static auto take(auto total, auto x) { return minimum(total, x); }
+  static auto combine(auto total, auto x) { return minimum(total, x); }
 };
 
 struct Max : Sum {
@@ -72,7 +73,7 @@ struct Max : Sum {
   static T start(DType dtype) {
     return is_unsigned(dtype) || dtype == DType::boolean ? 0 : -Min::start<T>(dtype) - 1;
   }
-  static auto take(auto total, auto x) { return maximum(total, x); }
+  static auto combine(auto total, auto x) { return maximum(total, x); }
 };
 
 struct LogSumExp : Sum {
@@ -82,7 +83,7 @@ struct LogSumExp : Sum {
     return -std::numeric_limits<T>::infinity();
   }
   // log(e^total + e^x), in a form that cannot overflow.
-  static double take(double total, double x) {
+  static double combine(double total, double x) {
     const double larger = maximum(total, x);
     return std::isinf(larger) ? larger : larger + std::log1p(std::exp(-std::abs(total - x)));
   }
@@ -106,11 +107,12 @@ constexpr Accumulator accumulator{
     [](void* totals, int64_t step, const void* elements, int64_t count) {
       T* total = static_cast<T*>(totals);
       const T* x = static_cast<const T*>(elements);
-      const auto take = [](T so_far, T next) { return Reducer::take(so_far, next); };
+      const auto term = [](T element) { return Reducer::term(element); };
+      const auto combine = [](T a, T b) { return Reducer::combine(a, b); };
       if (step == 0) {
-        *total = std::accumulate(x, x + count, *total, take);
+        *total = std::transform_reduce(x, x + count, *total, combine, term);
       } else {
-        std::transform(total, total + count, x, total, take);
+        for (int64_t i = 0; i < count; ++i) total[i] = combine(total[i], term(x[i]));
       }
     },
     [](void* totals, int64_t count, int64_t elements_each) {
@@ -145,8 +147,10 @@ void prepare_reduce(const Preparation& op, AxisSet axes, const Accumulator& tota
     walk.for_each_row([&](const auto& at) {
       for (int64_t done = 0; done < walk.row_length(); done += std::ssize(block)) {
         const int64_t count = std::min(std::ssize(block), walk.row_length() - done);
-        widen(next, 1, block.data(), count);
-        totals.take(scratch + at[0] + done * walk.step(0), walk.step(0), block.data(), count);
+        const void* wide = next;
+        if (out.dtype() != totals.dtype)
+          widen(std::exchange(wide, block.data()), 1, block.data(), count);
+        totals.take(scratch + at[0] + done * walk.step(0), walk.step(0), wide, count);
         next += count * size;
       }
     });

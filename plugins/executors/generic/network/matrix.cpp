@@ -7,24 +7,47 @@
 namespace graft::generic::network {
 namespace {
 
-// Loops of this fixed length are what compilers vectorise unasked.
-constexpr int64_t lanes = 8;
-
-template <class T>
-void add_scaled(T factor, const T* __restrict from, T* __restrict to, int64_t count) {
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-#pragma GCC unroll 8
-    for (int64_t lane = 0; lane < lanes; ++lane) to[i + lane] += factor * from[i + lane];
+// c[row] += a[row][k] * b[k], for `Rows` rows and `Depth` values of k, which share their loads.
+template <int64_t Rows, int64_t Depth, class T>
+void add_scaled(const Matrix<T>& a, int64_t row, int64_t k, const Matrix<T>& b, T* __restrict c,
+                int64_t c_stride) {
+  std::array<std::array<T, Depth>, Rows> factors;
+  for (int64_t r = 0; r < Rows; ++r)
+    for (int64_t d = 0; d < Depth; ++d) factors[r][d] = a.at(row + r, k + d);
+  const T* from = b.data + k * b.row_stride;
+  T* to = c + row * c_stride;
+  const int64_t columns = b.columns;
+  const int64_t b_stride = b.row_stride;
+  for (int64_t i = 0; i < columns; ++i) {
+    std::array<T, Depth> column;
+    for (int64_t d = 0; d < Depth; ++d) column[d] = from[d * b_stride + i];
+    for (int64_t r = 0; r < Rows; ++r)
+      to[r * c_stride + i] = std::inner_product(column.begin(), column.end(), factors[r].begin(),
+                                                to[r * c_stride + i]);
   }
-  for (; i < count; ++i) to[i] += factor * from[i];
+}
+
+template <int64_t Rows, class T>
+void add_block(const Matrix<T>& a, int64_t row, int64_t k, int64_t last, const Matrix<T>& b, T* c,
+               int64_t c_stride) {
+  for (; k + 4 <= last; k += 4) add_scaled<Rows, 4>(a, row, k, b, c, c_stride);
+  for (; k < last; ++k) add_scaled<Rows, 1>(a, row, k, b, c, c_stride);
 }
 
 template <class T>
 T dot(const Matrix<T>& a, int64_t row, const Matrix<T>& b, int64_t column) {
+  constexpr int64_t lanes = 16;
   std::array<T, lanes> sums{};
-  for (int64_t k = 0; k < a.columns; ++k) sums[k % lanes] += a.at(row, k) * b.at(k, column);
-  return std::accumulate(sums.begin(), sums.end(), T{});
+  int64_t k = 0;
+  if (a.column_stride == 1 && b.row_stride == 1) {
+    const T* x = a.data + row * a.row_stride;
+    const T* y = b.data + column * b.column_stride;
+    for (; k + lanes <= a.columns; k += lanes)
+      for (int64_t lane = 0; lane < lanes; ++lane) sums[lane] += x[k + lane] * y[k + lane];
+  }
+  T sum = std::reduce(sums.begin(), sums.end());
+  for (; k < a.columns; ++k) sum += a.at(row, k) * b.at(k, column);
+  return sum;
 }
 
 }  // namespace
@@ -41,9 +64,9 @@ void multiply_add(Matrix<T> a, Matrix<T> b, T* c, int64_t c_stride) {
   constexpr int64_t block = 64;
   for (int64_t first = 0; first < b.rows; first += block) {
     const int64_t last = std::min(first + block, b.rows);
-    for (int64_t row = 0; row < a.rows; ++row)
-      for (int64_t k = first; k < last; ++k)
-        add_scaled(a.at(row, k), b.data + k * b.row_stride, c + row * c_stride, b.columns);
+    int64_t row = 0;
+    for (; row + 2 <= a.rows; row += 2) add_block<2>(a, row, first, last, b, c, c_stride);
+    if (row < a.rows) add_block<1>(a, row, first, last, b, c, c_stride);
   }
 }
 

@@ -49,15 +49,16 @@ std::vector<int64_t> keep_best(const Call& call, const float* boxes, std::span<c
   const auto most_overlap = item_or<float>(call.input(3), 0);
   const auto score_threshold = item_or(call.input(4), -std::numeric_limits<float>::infinity());
 
-  std::vector<int64_t> candidates;
+  // A heap, because few candidates are ever looked at. Of equal scores, the earlier box wins.
+  std::vector<std::pair<float, int64_t>> candidates;
   for (int64_t i = 0; i < std::ssize(scores); ++i)
-    if (scores[i] > score_threshold) candidates.push_back(i);
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+    if (scores[i] > score_threshold) candidates.emplace_back(scores[i], -i);
+  std::make_heap(candidates.begin(), candidates.end());
 
   std::vector<int64_t> kept;
-  for (const int64_t candidate : candidates) {
-    if (std::ssize(kept) >= most) break;
+  for (; !candidates.empty() && std::ssize(kept) < most; candidates.pop_back()) {
+    std::pop_heap(candidates.begin(), candidates.end());
+    const int64_t candidate = -candidates.back().second;
     const Box box(boxes + candidate * 4, is_centred);
     const auto suppresses = [&](int64_t better) {
       return box.intersection_over_union(Box(boxes + better * 4, is_centred)) > most_overlap;

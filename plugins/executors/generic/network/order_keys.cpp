@@ -1,30 +1,16 @@
 #include "network/order_keys.h"
 
-#include <bit>
-#include <cmath>
-#include <limits>
-
 #include "common/convert.h"
 
 namespace graft::generic::network {
 namespace {
-
-constexpr uint64_t sign_bit = uint64_t{1} << 63;
-
-uint64_t key_of(uint64_t number) { return number; }
-uint64_t key_of(int64_t number) { return static_cast<uint64_t>(number) ^ sign_bit; }
-uint64_t key_of(double number) {
-  if (std::isnan(number)) return std::numeric_limits<uint64_t>::max();
-  const auto bits = std::bit_cast<uint64_t>(number);
-  return number < 0 ? ~bits : bits | sign_bit;  // Both zeros get one key.
-}
 
 template <class T>
 std::vector<uint64_t> keys_as(Tensor tensor) {
   std::vector<T> numbers(tensor.count());
   Converter(tensor.dtype(), dtype_of<T>)(tensor.data(), 1, numbers.data(), tensor.count());
   std::vector<uint64_t> keys(numbers.size());
-  std::transform(numbers.begin(), numbers.end(), keys.begin(), [](T x) { return key_of(x); });
+  std::transform(numbers.begin(), numbers.end(), keys.begin(), [](T x) { return order_key(x); });
   return keys;
 }
 

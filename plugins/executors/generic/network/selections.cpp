@@ -5,33 +5,61 @@
 #include "common/strided.h"
 #include "network/network.h"
 #include "network/order_keys.h"
+#include "share.h"
 
 namespace graft::generic::network {
 namespace {
 
-// Of equal elements, the earlier comes first.
+// A key, lowest for the best, and an index: of equal elements, the earlier comes first.
+using Ranking = std::vector<std::pair<uint64_t, int64_t>>;
+
+// Leaves the best k, with the worst of them last.
+void keep_best(Ranking& ranking, size_t k) {
+  std::nth_element(ranking.begin(), ranking.begin() + k - 1, ranking.end());
+  ranking.resize(k);
+}
+
+// Candidates gather until there are twice too many. From then on, most elements fall short of the
+// worst that was kept, and cost one comparison.
+template <class T>
+void rank_line(const T* x, int64_t step, int64_t length, size_t k, bool largest, Ranking& ranking) {
+  ranking.clear();
+  std::optional<T> worst;
+  for (int64_t i = 0; i < length; ++i) {
+    const T item = x[i * step];
+    if (worst && (largest ? item <= *worst : item >= *worst)) [[likely]]
+      continue;
+    ranking.emplace_back(largest ? ~order_key(item) : order_key(item), i);
+    if (ranking.size() < 2 * k) continue;
+    keep_best(ranking, k);
+    worst = x[ranking.back().second * step];
+  }
+  keep_best(ranking, k);
+  std::sort(ranking.begin(), ranking.end());
+}
+
 void top_k(const Call& call, int64_t axis, bool largest) {
   const Tensor x = call.input(0);
   const AxisSplit from(x, axis);
   const AxisSplit to(call.output(), axis);
-  const std::vector<uint64_t> keys = order_keys(x);
+  const auto keys = x.dtype() == DType::f32 ? std::vector<uint64_t>() : order_keys(x);
   const size_t size = size_of(x.dtype());
-  std::vector<std::pair<uint64_t, int64_t>> ranked(from.size);
-  for (int64_t line = 0; line < from.lines(); ++line) {
-    const int64_t start = from.line_start(line);
-    for (int64_t i = 0; i < from.size; ++i) {
-      const uint64_t key = keys[start + i * from.inner];
-      ranked[i] = {largest ? ~key : key, i};
+  share(call, from.lines(), x.count(), [&](int64_t line, int64_t end) {
+    for (Ranking ranking; line < end; ++line) {
+      const int64_t start = from.line_start(line);
+      const auto rank = [&](const auto* items) {
+        rank_line(items + start, from.inner, from.size, to.size, largest, ranking);
+      };
+      keys.empty() ? rank(x.data<float>()) : rank(keys.data());
+      int64_t target = to.line_start(line);
+      for (const auto& [key, index] : ranking) {
+        copy_bytes(call.output().data() + target * size,
+                   x.data() + (start + index * from.inner) * size, size);
+        if (call.output(1)) call.output(1).data<int64_t>()[target] = index;
+        target += to.inner;
+      }
     }
-    std::partial_sort(ranked.begin(), ranked.begin() + to.size, ranked.end());
-    for (int64_t i = 0; i < to.size; ++i) {
-      const int64_t index = ranked[i].second;
-      const int64_t target = to.line_start(line) + i * to.inner;
-      copy_bytes(call.output().data() + target * size,
-                 x.data() + (start + index * from.inner) * size, size);
-      if (call.output(1)) call.output(1).data<int64_t>()[target] = index;
-    }
-  }
+  });
 }
 
 Kernel compile_top_k(Node node) {
@@ -42,17 +70,25 @@ Kernel compile_top_k(Node node) {
 void non_zero(const Call& call) {
   const Tensor x = call.input(0);
   const Sizes shape = x.shape();
-  std::vector<double> numbers(x.count());
-  Converter(x.dtype(), DType::f64)(x.data(), 1, numbers.data(), x.count());
-  std::vector<int64_t> found;
-  for (int64_t i = 0; i < x.count(); ++i)
-    if (numbers[i] != 0) found.push_back(i);
+  std::vector<uint8_t> flags(x.count());
+  Converter(x.dtype(), DType::boolean)(x.data(), 1, flags.data(), x.count());
+  const int64_t total = x.count() - std::count(flags.begin(), flags.end(), 0);
+  auto* indices = call.allocate_output(0, {std::ssize(shape), total}).data<int64_t>();
+  if (shape.empty()) return;
 
-  const Sizes strides = strides_of(shape);
-  int64_t* indices =
-      call.allocate_output(0, {std::ssize(shape), std::ssize(found)}).data<int64_t>();
-  for (size_t axis = 0; axis < shape.size(); ++axis)
-    for (const int64_t offset : found) *indices++ = offset / strides[axis] % shape[axis];
+  // Each column is written, and kept only if it is set, so that there is no branch to mispredict.
+  const int64_t length = shape.back();
+  int64_t* columns = indices + (shape.size() - 1) * total;
+  for (int64_t row = 0, found = 0; found < total; ++row) {
+    const int64_t first = found;
+    const uint8_t* flag = &flags[row * length];
+    for (int64_t column = 0; column < length && found < total; ++column) {
+      columns[found] = column;
+      found += flag[column] != 0 ? 1 : 0;
+    }
+    for (int64_t axis = std::ssize(shape) - 2, rest = row; axis >= 0; rest /= shape[axis--])
+      std::fill_n(indices + axis * total + first, found - first, rest % shape[axis]);
+  }
 }
 
 // Input 0 as slices along the attribute "axis" or, without it, as single elements.
@@ -68,10 +104,11 @@ class Slices {
 
   // Compares two slices lexicographically, given the keys of all elements.
   bool less(const std::vector<uint64_t>& keys, int64_t a, int64_t b) const {
-    for (int64_t line = 0; line < split_.lines(); ++line) {
-      const uint64_t* along = &keys[split_.line_start(line)];
-      if (along[a * split_.inner] != along[b * split_.inner])
-        return along[a * split_.inner] < along[b * split_.inner];
+    for (int64_t slab = 0; slab < split_.outer; ++slab) {
+      const uint64_t* of_a = keys.data() + (slab * split_.size + a) * split_.inner;
+      const uint64_t* of_b = keys.data() + (slab * split_.size + b) * split_.inner;
+      for (int64_t i = 0; i < split_.inner; ++i)
+        if (of_a[i] != of_b[i]) return of_a[i] < of_b[i];
     }
     return false;
   }
@@ -123,7 +160,9 @@ void unique(const Call& call, const Slices& slices, bool sorted) {
   const std::vector<uint64_t> keys = order_keys(call.input(0));
   const auto less = [&](int64_t a, int64_t b) { return slices.less(keys, a, b); };
   std::map<int64_t, int64_t, decltype(less)> places(less);  // From a first occurrence.
-  for (int64_t i = 0; i < slices.count(); ++i) places.try_emplace(i, std::ssize(places));
+  std::vector<const int64_t*> place_of(slices.count());
+  for (int64_t i = 0; i < slices.count(); ++i)
+    place_of[i] = &places.try_emplace(i, std::ssize(places)).first->second;
 
   std::vector<int64_t> firsts(places.size());
   int64_t rank = 0;
@@ -134,7 +173,7 @@ void unique(const Call& call, const Slices& slices, bool sorted) {
   std::vector<int64_t> inverse(slices.count());
   std::vector<int64_t> counts(places.size());
   for (int64_t i = 0; i < slices.count(); ++i) {
-    inverse[i] = places.at(i);
+    inverse[i] = *place_of[i];
     ++counts[inverse[i]];
   }
   slices.output(firsts);

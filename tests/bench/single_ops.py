@@ -1,0 +1,236 @@
+"""The single-op models of the sweep, in the variants that real models use."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bench.feeds import Array
+
+
+@dataclass(frozen=True)
+class Random:
+    """An operand of seeded random numbers: an input of the model, unless it is a `weight`."""
+
+    dtype: str
+    shape: tuple[int, ...] = ()
+    low: float = -2
+    high: float = 2
+    weight: bool = False
+
+    def __getitem__(self, shape: int | tuple[int, ...]) -> "Random":
+        return replace(self, shape=shape if isinstance(shape, tuple) else (shape,))
+
+    def __str__(self) -> str:
+        return f"{'const ' * self.weight}{self.dtype}[{','.join(map(str, self.shape))}]"
+
+    def within(self, low: float, high: float) -> "Random":
+        return replace(self, low=low, high=high)
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        numbers = self.low + (self.high - self.low) * rng.random(self.shape)
+        return np.asarray(numbers > 0 if self.dtype == "bool" else numbers, self.dtype)
+
+
+@dataclass(frozen=True)
+class Case:
+    """An operand that is not `Random` is a constant, or None where it is omitted."""
+
+    op: str
+    operands: tuple[Any, ...]
+    outputs: int = 1
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        attributes = (f"{name}={value}" for name, value in self.attributes.items())
+        parts = [*map(str, self.operands), *attributes]
+        return f"{self.op}({'; '.join(parts).replace(', ', ',').replace(';', ',')})"
+
+
+def _each(ops: str, *operands: Any, outputs: int = 1, **attributes: Any) -> Iterator[Case]:
+    return (Case(op, operands, outputs, attributes) for op in ops.split())
+
+
+F16, F32, F64, BOOL = Random("float16"), Random("float32"), Random("float64"), Random("bool")
+I32, I64, U8 = Random("int32", (), 1, 99), Random("int64", (), 1, 99), Random("uint8", (), 0, 255)
+WEIGHT = Random("float32", (), -0.1, 0.1, weight=True)
+POSITIVE = F32.within(0.1, 2)
+END = 2**31
+
+
+def _elementwise(n: int, d: int) -> Iterator[Case]:
+    x = F32[n, d]
+    for other in x, F32[d], F32[n, 1], 0.5:
+        yield from _each("Add Div Max Less", x, other)
+    yield from _each("Mul", F32[n, 1], F32[1, d])
+    yield from _each("Mul", F32[n * d // 4, 4], F32[4])
+    for kind in F16, F64, I32, I64:
+        yield from _each("Add Mul Min Equal", kind[n, d], kind[n, d])
+        yield from _each("Sub Div Greater", kind[n, d], kind.within(1, 9)[1])
+        yield from _each("Neg Abs", kind[n, d])
+    yield from _each("Mod", I64[n, d], 7)
+    yield from _each("Mod", x, 0.7, fmod=1)
+    yield from _each("BitwiseAnd", I32[n, d], I32[n, d])
+    yield from _each("And Or", BOOL[n, d], BOOL[n, d])
+    yield from _each("And", BOOL[n, 1], BOOL[1, d])
+    yield from _each("Not", BOOL[n, d])
+    yield from _each("Sum Mean Max", x, x, x)
+    yield from _each("Clip", x, 0.0, 1.0)
+    yield from _each("Clip", x, F32.within(-1, 0), F32.within(0, 1))
+    yield from _each("Clip", I64[n, d], 10, 50)
+    for exponent in 2.0, 3.0, 0.5, 1.7, x:
+        yield from _each("Pow", POSITIVE[n, d], exponent)
+    for kind in F32, F16, I64:
+        yield from _each("Where", BOOL[n, d], kind[n, d], kind[n, d])
+    yield from _each("Where", BOOL[1, d], x, -1e4)
+    yield from _each("Relu LeakyRelu Elu Selu Celu ThresholdedRelu Sigmoid HardSigmoid", x)
+    yield from _each("HardSwish Softplus Softsign Mish Gelu Shrink Tanh Erf Exp Sin Cos Tan", x)
+    yield from _each("Atan Sinh Floor Ceil Round Sign IsNaN IsInf", x)
+    yield from _each("Log Sqrt Reciprocal", POSITIVE[n, d])
+    for kind in F16, F64:
+        yield from _each("Sigmoid Tanh Exp Sin Relu Sqrt", kind.within(0, 2)[n, d])
+    numbers = {F32: 1, U8: 2, I32: 6, I64: 7, BOOL: 9, F16: 10, F64: 11}
+    for kind, number in numbers.items():
+        if kind is not F32:
+            yield from _each("Cast", kind[n, d], to=1)
+            yield from _each("Cast", POSITIVE[n, d], to=number)
+    for kind, to in (I64, I32), (I32, I64), (I64, BOOL), (BOOL, I64), (BOOL, I32), (BOOL, F16):
+        yield from _each("Cast", kind[n, d], to=numbers[to])
+
+
+def _movement(n: int, d: int) -> Iterator[Case]:
+    for kind in F32, F16, I64, U8:
+        yield from _each("Transpose", kind[n, d])
+        yield from _each("Transpose", kind[1, n, d // 32, 32], perm=[0, 2, 1, 3])
+        yield from _each("Transpose", kind[1, n, d // 4, 3], perm=[0, 3, 1, 2])
+        yield from _each("Concat", kind[n, d], kind[n, d], axis=1)
+    x = F32[n, d]
+    yield from _each("Concat", x, x, axis=0)
+    yield from _each("Concat", F32[n, d, 1], F32[n, d, 1], axis=2)
+    yield from _each("Concat", F32[n * d // 4, 1], F32[n * d // 4, 3], axis=1)
+    yield from _each("Split", x, outputs=3, axis=1, num_outputs=3)
+    yield from _each("Split", F32[n * d // 4, 4], outputs=4, axis=1, num_outputs=4)
+    for start, end, step in (0, d // 2, 1), (0, END, 2), (-1, -END, -1):
+        yield from _each("Slice", x, [start], [end], [1], [step])
+    yield from _each("Slice", F32[n * d // 4, 4], [0], [2], [1])
+    for kind in F32[n, 1], F32[1, d], I64[n, 1], BOOL[1, d]:
+        yield from _each("Expand", kind, [n, d])
+    yield from _each("Tile", F32[n, d // 4], [2, 4])
+    yield from _each("Trilu", x)
+    yield from _each("OneHot", I64[n], d, [0.0, 1.0])
+    yield from _each("Range", I64.within(0, 1), n * d, 1)
+    rows, columns = I64.within(0, n), I64.within(0, d)
+    yield from _each("Gather", x, rows[n])
+    yield from _each("Gather", x, columns[d], axis=1)
+    yield from _each("Gather", F32[n * d // 4, 4], 1, axis=1)
+    yield from _each("Gather", I64[d], columns[n, d])
+    yield from _each("GatherElements", x, columns[n, d], axis=1)
+    yield from _each("GatherElements", x, rows[n, d], axis=0)
+    yield from _each("GatherND", x, rows[n, 1])
+    yield from _each("GatherND", x, rows[n * 16, 2])
+    yield from _each("ScatterND", x, rows[1, 1], F32[1, d])
+    yield from _each("ScatterND", x, rows[n // 8, 1], F32[n // 8, d], reduction="max")
+    yield from _each("ScatterElements", x, columns[n, 1], F32[n, 1], axis=1)
+    yield from _each("ScatterElements", x, rows[n, d], x, reduction="add")
+    yield from _each("Compress", x, BOOL[n], axis=0)
+    yield from _each("NonZero", BOOL[n, d])
+    yield from _each("NonZero", BOOL.within(-99, 1)[n, d])
+    yield from _each("Unique", I64[n * 16], outputs=4)
+
+
+def _along_axes(n: int, d: int) -> Iterator[Case]:
+    x = F32[n, d]
+    for axes in [0], [1], [0, 1]:
+        yield from _each("ReduceSum ReduceMean ReduceMax ReduceL2", x, axes)
+    for axes in [1], [0, 2]:
+        yield from _each("ReduceSum ReduceMin", F32[n, 8, d // 8], axes)
+    yield from _each("ReduceSum ReduceMax", F32[n * d // 4, 4], [1])
+    yield from _each("ReduceL1 ReduceSumSquare ReduceLogSumExp", x, [1])
+    yield from _each("ReduceProd ReduceLogSum", F32.within(0.9, 1.1)[n, d], [1])
+    for kind in F16, F64, I32, I64:
+        yield from _each("ReduceSum ReduceMax", kind[n, d], [1])
+    for axis in 0, 1:
+        yield from _each("ArgMax Softmax LogSoftmax Hardmax LpNormalization", x, axis=axis)
+        yield from _each("CumSum", x, axis)
+    yield from _each("CumSum", I64[n, d], 1)
+    yield from _each("Softmax", F32[n * d // 4, 4])
+    for k in 1, 5, d // 2:
+        yield from _each("TopK", x, [k], outputs=2)
+    yield from _each("TopK", F32[n * d], [n], outputs=2)
+    for kind in F32, F16, F64:
+        yield from _each("Softmax", kind[n, d])
+        yield from _each("LayerNormalization", kind[n, d], kind[d], kind[d])
+    yield from _each("RMSNormalization", x, WEIGHT[d])
+    boxes, scores = F32[1, n * 8, 4], F32.within(0, 1)[1, 4, n * 8]
+    yield from _each("NonMaxSuppression", boxes, scores, [100], [0.5], [0.3])
+
+
+def _products(n: int, d: int) -> Iterator[Case]:
+    n, d = n // 4, d // 2
+    for kind in F32, F16, F64, I32:
+        yield from _each("MatMul", kind[n, d], kind[d, d])
+    yield from _each("MatMul", F32[n, d], WEIGHT[d, d])
+    yield from _each("MatMul", F16[n, d], replace(WEIGHT, dtype="float16")[d, d])
+    yield from _each("MatMul", F32[1, d], F32[d, d])
+    yield from _each("MatMul", F32[d, d], F32[d])
+    yield from _each("MatMul", WEIGHT[d, d], F32[d, n])
+    yield from _each("MatMul", F32[8, n, 32], F32[8, 32, n])
+    yield from _each("MatMul", F32[n * 8, 3, 3], F32[n * 8, 3, 3])
+    yield from _each("Gemm", F32[n, d], WEIGHT[d, d], WEIGHT[d], transB=1)
+    yield from _each("Gemm", F32[d, n], F32[d, d], F32[n, d], transA=1, alpha=0.5)
+    heads = F32[2, n, 4, 32]
+    yield from _each("Einsum", heads, heads, equation="bqhd,bkhd->bhqk")
+    yield from _each("Einsum", F32[2, n, d], WEIGHT[d, 4, 32], equation="bsd,dhk->bshk")
+    yield from _each("Einsum", F32[n], F32[d], equation="i,j->ij")
+    yield from _each("Einsum", F32[n, d], F32[n, d], equation="ij,ij->i")
+    yield from _each("Einsum", heads, equation="bqhd->bhq")
+    h = d // 4
+    for op, gates in ("RNN", 1), ("GRU", 3), ("LSTM", 4):
+        layer = F32[n, 1, h], WEIGHT[1, gates * h, h], WEIGHT[1, gates * h, h]
+        yield from _each(op, *layer, hidden_size=h)
+        yield from _each(op, *layer, None, I32.within(n, n)[1], hidden_size=h)
+
+
+def _images(c: int, s: int) -> Iterator[Case]:
+    x, signal, volume = F32[1, c, s, s], F32[1, c, s * s], F32[1, c // 2, 8, s // 2, s // 2]
+    for mode in "constant", "reflect", "edge":
+        yield from _each("Pad", x, [0, 0, 1, 1] * 2, mode=mode)
+    for mode in "DCR", "CRD":
+        yield from _each("DepthToSpace", x, blocksize=2, mode=mode)
+    yield from _each("SpaceToDepth", x, blocksize=2)
+    yield from _each("PRelu", x, WEIGHT[c, 1, 1])
+    yield from _each("BatchNormalization", x, *[WEIGHT.within(1, 2)[c]] * 4)
+    yield from _each("InstanceNormalization", x, WEIGHT[c], WEIGHT[c])
+    yield from _each("GroupNormalization", x, WEIGHT[c], WEIGHT[c], num_groups=4)
+    yield from _each("LRN", x, size=5)
+    yield from _each("Softmax LogSoftmax ArgMax", x, axis=1)
+    yield from _each("GlobalAveragePool GlobalMaxPool", x)
+    for image in signal, x, volume:
+        rank, channels = len(image.shape) - 2, image.shape[1]
+        twos, threes, pads = [2] * rank, [3] * rank, [1, 1] * rank
+        yield from _each("MaxPool AveragePool", image, kernel_shape=twos, strides=twos)
+        yield from _each("MaxPool AveragePool", image, kernel_shape=threes, pads=pads)
+        yield from _each("Conv", image, WEIGHT[(channels, channels, *threes)], pads=pads)
+        yield from _each("Conv", image, WEIGHT[(channels, 1, *threes)], group=channels)
+        yield from _each("ConvTranspose", image, WEIGHT[(channels, 16, *twos)], strides=twos)
+        for mode in "nearest", "linear":
+            yield from _each("Resize", image, None, [1.0, 1.0] + [2.0] * rank, mode=mode)
+    yield from _each("MaxPool", x, outputs=2, kernel_shape=[2, 2], strides=[2, 2])
+    yield from _each("LpPool", x, kernel_shape=[2, 2], strides=[2, 2])
+    for kind in F32, F16:
+        yield from _each("Conv", kind[1, c, s, s], kind[c, c, 3, 3])
+    yield from _each("Conv", F16[1, c, s, s], replace(WEIGHT, dtype="float16")[c, c, 3, 3])
+    yield from _each("Conv", x, F32[c, 1, 3, 3], group=c)
+    yield from _each("Conv", x, WEIGHT[c, c, 1, 1])
+    yield from _each("Conv", x, WEIGHT[c, c // 4, 3, 3], group=4)
+    yield from _each("Resize", x, None, [1.0, 1.0, 2.0, 2.0], mode="cubic")
+    yield from _each("Resize", x, None, [1.0, 1.0, 0.4, 0.4], mode="linear", antialias=1)
+    yield from _each("Resize", F32[1, 3, s * 4, s * 4], None, [1, 1, 1.5, 1.5], mode="linear")
+
+
+def all_cases() -> Iterator[Case]:
+    for rows, columns, channels, side in (16, 64, 16, 8), (512, 768, 64, 56):
+        for family in _elementwise, _movement, _along_axes, _products:
+            yield from family(rows, columns)
+        yield from _images(channels, side)
