@@ -240,6 +240,19 @@ std::vector<Value> add_batched_scan(const Scope& scope, Draft& node, const Setti
   return node.finish();
 }
 
+std::vector<Value> add_flex_attention(const Scope& scope, Draft& node, const Settings& settings) {
+  require(node.inputs.size() == 3, "it has ", node.inputs.size(), " inputs; it needs 3");
+  proto::Graph unchanged;
+  unchanged.inputs = unchanged.outputs = {{"scores", {}}};
+  std::vector<Body> bodies;
+  for (const char* name : {"score_mod", "prob_mod"}) {
+    const proto::Graph* graph = settings.contains(name) ? graph_of(settings, name) : &unchanged;
+    bodies.push_back({graph, {graph->inputs.empty() ? Type() : graph->inputs[0].type}});
+  }
+  attach(scope, node, bodies);
+  return node.finish();
+}
+
 void attach_subgraphs(const Scope& scope, Draft& node, const Settings& settings) {
   std::vector<Body> bodies;
   for (const auto& [name, attribute] : settings) {

@@ -148,6 +148,8 @@ std::vector<Value> Scope::add_op(const proto::Node& node, const std::vector<Valu
   if (draft.op == "SequenceMap") return add_sequence_map(*this, draft, settings);
   if (draft.op == "Scan" && opset() < 9) return add_batched_scan(*this, draft, settings);
   if (draft.op == "Scan") return add_scan(*this, draft, settings);
+  if (draft.op == "ai.onnx.preview.FlexAttention")
+    return add_flex_attention(*this, draft, settings);
   attach_subgraphs(*this, draft, settings);
   if (is_standard) upgrade(draft, opset());
   return draft.finish();

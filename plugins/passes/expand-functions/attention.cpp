@@ -81,7 +81,7 @@ Attention::Steps Attention::steps() const {
 }
 
 Expr Attention::blend(const Expr& weights) const {
-  const Heads y{matmul(weights, repeat_for(weights, cast(v.split(), weights.dtype())))};
+  const Heads y{matmul(weights, repeat_for(q.split(), cast(v.split(), weights.dtype())))};
   return cast(q.is_split() ? y.x : y.joined(), q.x.dtype());
 }
 
@@ -108,12 +108,14 @@ Expr Attention::output() const {
 
 // (a, b)  =>  (a, b) * (cos, cos) + (b, a) * (-sin, sin), so that layers can share the factors.
 Expr rotate(const Heads& x, const Expr& cos, const Expr& sin, bool is_interleaved) {
-  const Expr heads = x.is_split() ? x.x : split_heads(x.x, x.count);
   const Sizes head_axis{x.is_split() ? 1 : 2};
   const Expr c = unsqueeze(with_rank(cos, 3), head_axis);
   const Expr s = unsqueeze(with_rank(sin, 3), head_axis);
-  const bool is_whole = same(c.type().dim(-1) * 2, heads.type().dim(-1));
   const Expr width = dim(c, -1) * 2;
+  Expr heads = x.x;
+  if (!x.is_split())
+    heads = x.count != 0 ? split_heads(x.x, x.count) : reshape(x.x, list({0, 0, -1, width}));
+  const bool is_whole = same(c.type().dim(-1) * 2, heads.type().dim(-1));
 
   const Expr part = is_whole ? heads : slice(heads, -1, 0, width);
   const Exprs pair = unpaired(part, is_interleaved);

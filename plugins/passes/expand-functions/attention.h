@@ -66,7 +66,7 @@ struct Attention {
 Expr scaled(const Expr& x, float scale, const Expr& queries);
 
 // Turns pairs of each head's first elements by their tokens' angles. `x` has either layout of
-// Heads; `cos` and `sin` are [batch, tokens, pairs].
+// Heads; `cos` and `sin` are [batch, tokens, pairs]. With no count, a head has just these pairs.
 Expr rotate(const Heads& x, const Expr& cos, const Expr& sin, bool is_interleaved);
 
 }  // namespace graft::functions

@@ -23,7 +23,10 @@ void apply_settings(Attention& a, const Function& f, const Expr& padding, const 
   a.scale = f.real("scale");
   a.mask = bias;
   if (padding) a.hide(padding_of(a, padding), f.real("mask_filter_value"));
-  if (f.flag("unidirectional")) a.hide(a.key_positions() > a.query_positions(past));
+  if (!f.flag("unidirectional")) return;
+  // The last query sees every key, even where there are more new keys than queries.
+  const Expr is_last = equal(a.query_positions({}), a.q.tokens() - 1);
+  a.hide(a.key_positions() > where(is_last, a.k.tokens(), a.query_positions(past)));
 }
 
 Exprs split_into(const Expr& x, const Sizes& sizes) {
@@ -76,10 +79,7 @@ Exprs multi_head_attention(const Function& f) {
   };
   Attention a{heads(0, 0, width), heads(1, width, width * 2).after(f[6]),
               heads(2, width * 2, to_end).after(f[7])};
-
-  // A lone query sees every key.
-  const Expr past = where(equal(a.q.tokens(), 1), a.k.tokens(), f[6] ? Term(dim(f[6], 2)) : 0);
-  apply_settings(a, f, f[4], f[5], past);
+  apply_settings(a, f, f[4], f[5], f[6] ? dim(f[6], 2) : Expr());
   return {a.output(), a.k.split(), a.v.split(), f.is_wanted(3) ? a.steps().masked : Expr()};
 }
 
@@ -109,14 +109,18 @@ Exprs group_query_attention(const Function& f) {
 
   const Expr lengths = reshape(cast(f[5], DType::i64), Sizes{-1}) + 1;
   const Expr past = op("Max", {lengths - a.q.tokens(), 0});
+  const Expr total = reshape(cast(f[6], DType::i64), Sizes{1});
   if (f.flag("do_rotary")) {
-    const Expr positions = f[9] ? f[9] : unsqueeze(past, {1}) + iota(a.q.tokens());
+    const Expr steps = iota(a.q.tokens());
+    // A first prompt starts at the first of the given positions, and ignores the rest.
+    const Expr positions = f[9] ? where(equal(total, a.q.tokens()),
+                                        gather(reshape(f[9], Sizes{-1}), Sizes{0}) + steps, f[9])
+                                : unsqueeze(past, {1}) + steps;
     for (Heads* x : {&a.q, &a.k}) {
       x->x = rotate(*x, gather(f[7], positions), gather(f[8], positions),
                     f.flag("rotary_interleaved"));
     }
   }
-  const Expr total = reshape(cast(f[6], DType::i64), Sizes{1});
   a.k = stored(a.k, f[3], past, total);
   a.v = stored(a.v, f[4], past, total);
 
@@ -130,14 +134,8 @@ Exprs group_query_attention(const Function& f) {
 }
 
 Exprs rotary_embedding(const Function& f) {
-  const Type type = f[0].type();
-  if (!type.has_rank() || !f[1].type().has_rank()) return {};
-  Heads x{f[0], f.integer("num_heads")};
-  if (!x.is_split() && x.count == 0) {
-    const Dim heads = floor_div(type.dim(-1), f[2].type().dim(-1) * 2);
-    if (!heads.is_static()) return {};
-    x.count = heads.value();
-  }
+  if (!f[0].type().has_rank() || !f[1].type().has_rank()) return {};
+  const Heads x{f[0], f.integer("num_heads")};
   // A single number is the position of the first token.
   const Expr positions =
       f[1].type().has_rank(2) ? f[1] : reshape(f[1], Sizes{1, 1}) + iota(x.tokens());

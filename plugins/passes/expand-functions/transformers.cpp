@@ -10,6 +10,13 @@ Heads heads_of(const Function& f, size_t input, const char* count) {
   return f[input].type().has_rank() ? Heads{with_rank(f[input], 3), f.integer(count)} : Heads();
 }
 
+// Here a scale of zero means what it says.
+void apply_scale(Attention& a, const Function& f) {
+  if (!f.has("scale")) return;
+  a.scale = f.real("scale");
+  if (a.scale == 0) a.q.x = a.q.x * 0;
+}
+
 Exprs attention(const Function& f) {
   Attention a{.q = heads_of(f, 0, "q_num_heads"),
               .k = heads_of(f, 1, "kv_num_heads"),
@@ -18,8 +25,7 @@ Exprs attention(const Function& f) {
   if (!a.q.x || !a.k.x || !a.v.x) return {};
   a.k = a.k.after(f[4]);
   a.v = a.v.after(f[5]);
-  if (f.has("scale")) a.scale = f.real("scale");
-  if (f.has("scale") && a.scale == 0) a.q.x = a.q.x * 0;
+  apply_scale(a, f);
   if (f.has("softmax_precision")) a.precision = dtype_from_number(f.integer("softmax_precision"));
 
   if (const Expr mask = f[3]) {
@@ -38,6 +44,24 @@ Exprs attention(const Function& f) {
   const std::array shown{steps.scaled, steps.capped, steps.masked, steps.weights};
   return {a.blend(steps.weights), a.k.split(), a.v.split(),
           shown.at(f.integer("qk_matmul_output_mode"))};
+}
+
+Exprs flex_attention(const Function& f) {
+  const std::vector<Graph> modifiers = f.node().subgraphs();
+  const DType precision = modifiers[0].arguments()[0].dtype();
+  const auto heads = [&](size_t input) { return Heads{cast(with_rank(f[input], 4), precision)}; };
+  Attention a{heads(0), heads(1), heads(2)};
+  apply_scale(a, f);
+  const auto is_identity = [](Graph graph) { return graph.results()[0] == graph.arguments()[0]; };
+  if (std::ranges::all_of(modifiers, is_identity)) return {cast(a.output(), f[0].dtype())};
+
+  const auto modified = [&](size_t index, const Expr& scores) {
+    std::vector<Value> arguments{scores};
+    for (size_t i = 3; i < f.node().input_count(); ++i) arguments.push_back(f[i]);
+    return scores.beside(scores.builder().inline_graph(modifiers[index], arguments)[0]);
+  };
+  const Expr weights = modified(1, op("Softmax", {modified(0, a.steps().scaled)}));
+  return {cast(a.blend(weights), f[0].dtype())};
 }
 
 Exprs rotary_embedding(const Function& f) {
@@ -118,6 +142,7 @@ Exprs causal_conv_with_state(const Function& f) {
 
 void add_transformer_expansions(Expansions& table) {
   table["Attention"] = attention;
+  table["ai.onnx.preview.FlexAttention"] = flex_attention;
   table["RotaryEmbedding"] = rotary_embedding;
   for (const char* domain : {"", "com.microsoft."}) {
     table[cat(domain, "LinearAttention")] = linear_attention;

@@ -46,10 +46,14 @@ def assert_close(actual, expected):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6, strict=True)
 
 
-def assert_agrees_with_onnxruntime(model, **feeds):
+def run_in_onnxruntime(model, feeds):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
-    expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+
+
+def assert_agrees_with_onnxruntime(model, **feeds):
+    expected = run_in_onnxruntime(model, feeds)
     for pipeline in ("default", "reference"):
         assert_close(load(model, pipeline=pipeline).run(None, feeds), expected)

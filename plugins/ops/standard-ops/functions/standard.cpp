@@ -1,5 +1,6 @@
 // ONNX's functions and optimisers.
 #include "common/axes.h"
+#include "control/control.h"
 #include "functions/functions.h"
 
 namespace graft::ops {
@@ -61,6 +62,22 @@ void infer_attention(const Inference& op) {
   op.set_output(1, x.with_shape(k));
   op.set_output(2, op.input(2).with_shape(v));
   op.set_output(3, x.with_shape({q[0], q[1], q[2], k[2]}));
+}
+
+// Each subgraph maps the scores, and takes the operands after q, k and v as they are.
+void infer_flex_attention(const Inference& op) {
+  const Type q = input_of(op, 0, floats);
+  DType precision = q.dtype() == DType::f64 ? DType::f64 : DType::f32;
+  if (op.has("softmax_precision")) precision = dtype_from_number(op.integer("softmax_precision"));
+  const Shape scores{q.dim(0), q.dim(1), q.dim(2), op.input(1).dim(2)};
+  std::vector<Type> arguments = operand_types(op, 2);
+  arguments[0] = Type(precision, scores);
+  for (const size_t subgraph : {0, 1}) {
+    const Type result = infer_call(op, subgraph, arguments, 1)[0];
+    require(result.dtype() == precision && !differ(shape_or_unknown(result, 4), scores),
+            "a modifier turns ", arguments[0], " into ", result);
+  }
+  op.set_output(0, q.with_shape({q.dim(0), q.dim(1), q.dim(2), op.input(2).dim(3)}));
 }
 
 void infer_rotary_embedding(const Inference& op) {
@@ -180,6 +197,12 @@ void add_language_model_ops(std::vector<Op>& ops) {
                                 {"softcap", 0.0F},
                                 {"softmax_precision"}},
                  .infer = infer_attention});
+  ops.push_back({.name = "ai.onnx.preview.FlexAttention",
+                 .inputs = {3, Arity::any},
+                 .attributes = {"scale", "softmax_precision"},
+                 .traits = 0,
+                 .subgraphs = 2,
+                 .infer = infer_flex_attention});
   ops.push_back({.name = "RotaryEmbedding",
                  .inputs = {3, 4},
                  .attributes = {{"interleaved", 0}, {"num_heads"}, {"rotary_embedding_dim", 0}},
