@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <utility>
 #include <vector>
 
 namespace graft {
@@ -13,18 +14,20 @@ constexpr size_t huge_page = size_t{2} << 20;
 
 // Copies into `blocks` all that the tensor's elements point to.
 void own_indirect(const GraftTensor& tensor, std::vector<Buffer>& blocks) {
-  const auto copy = [&](const void* data, size_t bytes) {
-    std::byte* block = blocks.emplace_back(bytes).data();
-    if (bytes > 0) std::memcpy(block, data, bytes);
-    return static_cast<void*>(block);
-  };
   const auto count = static_cast<size_t>(tensor.count);
   if (DType{tensor.dtype} == DType::string) {
-    for (auto& text : std::span(static_cast<GraftString*>(tensor.data), count))
-      text.data = static_cast<const char*>(copy(text.data, text.size));
+    const std::span texts(static_cast<GraftString*>(tensor.data), count);
+    size_t bytes = 0;
+    for (const auto& text : texts) bytes += text.size;
+    auto* next = reinterpret_cast<char*>(blocks.emplace_back(bytes).data());
+    for (auto& text : texts)
+      text.data = std::exchange(next, std::copy_n(text.data, text.size, next));
   } else if (is_container(DType{tensor.dtype})) {
     for (auto& item : std::span(static_cast<GraftTensor*>(tensor.data), count)) {
-      item.data = copy(item.data, checked_byte_size(item));
+      const size_t bytes = checked_byte_size(item);
+      std::byte* block = blocks.emplace_back(bytes).data();
+      std::copy_n(Tensor(&item).data(), bytes, block);
+      item.data = block;
       own_indirect(item, blocks);
     }
   }

@@ -22,7 +22,7 @@ class GraftRep(base.BackendRep):
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes the inputs by name, in a list, or the only one alone."""
         feeds = _by_name(self._input_names, inputs)
-        return self._outputs(*self.session.run(None, feeds))  # type: ignore[call-arg]
+        return self._outputs(*self.session.run(None, feeds))
 
 
 class GraftBackend(base.Backend):

@@ -132,12 +132,27 @@ Exprs adam(const Function& f, const Parameter& p) {
   return {(1 - f.real("norm_coefficient_post")) * x, mean, squares};
 }
 
+// For each group, the weights times the columns: [M/g, K] @ [N, g, K, outputs].
+Exprs deform_conv(const Function& f) {
+  const int64_t groups = f.integer("group");
+  const Expr planes =
+      op("graft.DeformedColumns", {f[0], f[1], f[2], Expr(), f[4]}, f.node().attributes());
+  const Expr spatial = op("Shape", {planes}, {{"start", 2}});
+  const Expr columns =
+      reshape(planes, list({0, groups, dim(planes, 1) / groups, op("ReduceProd", {spatial})}));
+  const Expr weights = reshape(f[1], list({groups, -1, dim(columns, 2)}));
+  const Expr bias = f[3] ? reshape(f[3], Sizes{groups, -1, 1}) : Expr();
+  const Expr shape = list({0, dim(f[1], 0), spatial});
+  return {reshape(plus(matmul(weights, columns), bias), shape)};
+}
+
 }  // namespace
 
 void add_standard_expansions(Expansions& table) {
   table["AffineGrid"] = affine_grid;
   table["Bernoulli"] = bernoulli;
   table["CenterCropPad"] = center_crop_pad;
+  table["DeformConv"] = deform_conv;
   table["MeanVarianceNormalization"] = mean_variance_normalization;
 
   table["BlackmanWindow"] = [](const Function& f) { return cosine_window(f, 0.42, 0.5, 0.08); };

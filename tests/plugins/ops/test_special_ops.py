@@ -188,6 +188,17 @@ def test_other_floats_are_rounded_once(dtype):
         np.testing.assert_allclose(actual.astype(float), apply(op, *wide), tolerance, 1e-6)
 
 
+def test_gemm_of_integers():
+    a, b, c = np.int64([[2**60 + 1, -3]]), np.int64([[1], [2]]), np.int64([5])
+    assert apply("Gemm", a, b, c, alpha=-2.0).item() == -(2**61) + 15
+    assert apply("Gemm", np.int32([[3]]), np.int32([[-5]]), alpha=0.5).item() == -7
+
+
+def test_the_determinant_of_a_large_matrix():
+    x = random(50, 50, dtype=np.float64)
+    np.testing.assert_allclose(apply("Det", x), np.linalg.det(x), rtol=1e-10)
+
+
 def test_a_singular_matrix_has_no_volume():
     assert apply("Det", np.float32([[0, 1, 2], [0, 3, 4], [0, 5, 7]])) == 0
 

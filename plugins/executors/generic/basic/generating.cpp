@@ -1,6 +1,7 @@
 // Kernels that make a tensor from a shape or a few numbers.
 #include <atomic>
 #include <bit>
+#include <numbers>
 #include <random>
 
 #include "basic/basic.h"
@@ -90,6 +91,40 @@ void prepare_eye_like(const Preparation& op, int64_t diagonal) {
   });
 }
 
+// SplitMix64. Its streams start at hashes of their seeds, far from one another.
+class RandomBits {
+ public:
+  explicit RandomBits(uint64_t seed) : state_(mix(seed)) {}
+  uint64_t operator()() { return mix(state_ += 0x9e3779b97f4a7c15); }
+
+ private:
+  static uint64_t mix(uint64_t x) {
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+  }
+
+  uint64_t state_;
+};
+
+// Box and Muller's method, which gives two numbers at a time.
+class StandardNormal {
+ public:
+  float operator()(RandomBits& bits) {
+    has_spare_ = !has_spare_;
+    if (!has_spare_) return spare_;
+    const uint64_t word = bits();
+    const float radius = std::sqrt(-2 * std::log(0x1p-40F * static_cast<float>((word >> 24) + 1)));
+    const float angle = std::numbers::pi_v<float> * 0x1p-23F * static_cast<float>(word & 0xffffff);
+    spare_ = radius * std::sin(angle);
+    return radius * std::cos(angle);
+  }
+
+ private:
+  bool has_spare_ = false;
+  float spare_ = 0;
+};
+
 // Calls `body(call, bits)`. Each run has a stream of its own, so a seed fixes the sequence of runs.
 template <class Body>
 Kernel seeded_kernel(Node node, Body body) {
@@ -97,14 +132,14 @@ Kernel seeded_kernel(Node node, Body body) {
       node.has("seed") ? std::bit_cast<uint32_t>(node.real("seed")) : std::random_device()();
   return Kernel::of(
       [body, next_seed = std::make_shared<std::atomic<uint64_t>>(seed << 32)](const Call& call) {
-        std::mt19937_64 bits((*next_seed)++);
+        RandomBits bits((*next_seed)++);
         body(call, bits);
       });
 }
 
 template <class Draw>
 Kernel random_kernel(Node node, Draw first_draw) {
-  return seeded_kernel(node, [first_draw](const Call& call, std::mt19937_64& bits) {
+  return seeded_kernel(node, [first_draw](const Call& call, RandomBits& bits) {
     const Tensor out = call.output();
     const Converter narrow(DType::f64, out.dtype());
     Draw draw = first_draw;
@@ -125,14 +160,13 @@ Kernel compile_random_uniform(Node node) {
 }
 
 Kernel compile_random_normal(Node node) {
-  return random_kernel(node, [mean = node.real("mean"), scale = node.real("scale"),
-                              normal = std::normal_distribution<double>()](auto& bits) mutable {
-    return mean + scale * normal(bits);
-  });
+  return random_kernel(
+      node, [mean = node.real("mean"), scale = node.real("scale"), normal = StandardNormal()](
+                auto& bits) mutable { return mean + scale * normal(bits); });
 }
 
 // A draw is the first class whose running total of weights exceeds a random share of their sum.
-void multinomial(const Call& call, std::mt19937_64& bits) {
+void multinomial(const Call& call, RandomBits& bits) {
   const Tensor logits = call.input(0);
   const Tensor out = call.output();
   const Converter widen(logits.dtype(), DType::f64);

@@ -62,8 +62,11 @@ void col2im(const Window& window, const Operands& call) {
       tap.walk.for_each_row([&](const auto& offsets) {
         const T* from = columns + tap.from + offsets[0];
         T* to = pixels + tap.to + offsets[1];
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < length; ++i) to[i * to_step] += from[i * from_step];
+        if (from_step == 1 && to_step == 1) {
+          std::transform(from, from + length, to, to, std::plus());
+        } else {
+          for (int64_t i = 0; i < length; ++i) to[i * to_step] += from[i * from_step];
+        }
       });
       columns += call.input(0).dims()[2];
     }

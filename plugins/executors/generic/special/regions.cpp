@@ -186,8 +186,8 @@ template <class Pool>
 Kernel region_kernel(Pool pool) {
   return Kernel::of([pool](const Call& call) {
     network::run_as_float(call, [&](auto zero, const Operands& wide) {
-      share_work(call, call.output().dim(0), call.output().count(),
-                 [&](int64_t begin, int64_t end) { pool(zero, wide, begin, end); });
+      share(call, call.output().dim(0), call.output().count() * element_cost,
+            [&](int64_t begin, int64_t end) { pool(zero, wide, begin, end); });
     });
   });
 }

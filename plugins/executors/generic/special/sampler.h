@@ -38,6 +38,17 @@ class Sampler {
     ends_.push_back(size_);
   }
 
+  // A whole sample at once: the linear blend of four pixels, `down` and `across` from the first.
+  void add_square(int64_t corner, int64_t width, T down, T across, T weight) {
+    resize(size_ + 4);
+    ends_.push_back(size_);
+    Tap<T>* taps = &taps_[size_ - 4];
+    taps[0] = {corner, weight * (1 - down) * (1 - across)};
+    taps[1] = {corner + 1, weight * (1 - down) * across};
+    taps[2] = {corner + width, weight * down * (1 - across)};
+    taps[3] = {corner + width + 1, weight * down * across};
+  }
+
   // Each tap so far becomes one for each of `along`.
   void spread(std::span<const Tap<T>> along) {
     const size_t before = size_ - first_;

@@ -1,17 +1,14 @@
-// GridSample and DeformConv.
+// GridSample, and the sampling half of DeformConv.
 #include "basic/basic.h"
 #include "common/convert.h"
 #include "common/strided.h"
 #include "common/window.h"
-#include "network/matrix.h"
 #include "network/widened.h"
 #include "special/sampler.h"
 #include "special/special.h"
 
 namespace graft::generic::special {
 namespace {
-
-using network::Matrix;
 
 constexpr int64_t tile_length = 256;
 
@@ -21,7 +18,7 @@ void for_each_tile(const Call& call, const Visit& visit) {
   const Tensor y = call.output();
   const int64_t plane = product(y.shape().slice(2));
   const int64_t tiles = (plane + tile_length - 1) / tile_length;
-  share_work(call, y.dim(0) * tiles, y.count(), [&](int64_t begin, int64_t end) {
+  share(call, y.dim(0) * tiles, y.count() * element_cost, [&](int64_t begin, int64_t end) {
     Sampler<T> sampler;
     for (int64_t tile = begin; tile < end; ++tile) {
       const int64_t first = tile % tiles * tile_length;
@@ -48,27 +45,45 @@ struct Interpolation {
   void spread(Sampler<T>& sampler, T x, int64_t size, int64_t stride) const {
     std::array<Tap<T>, 4> taps;
     size_t count = 0;
-    const auto add = [&](int64_t index, T weight) {
+    const auto tap = [&](int64_t index, T weight) {
       if (index < 0 || index >= size) index = substitute(index, size);
       if (index >= 0) taps[count++] = {index * stride, weight};
     };
     const auto [index, distance] = pixel_before(x);
     if (mode == Mode::nearest) {
-      add(index + (distance > T(0.5) || (distance == T(0.5) && index % 2 != 0) ? 1 : 0), 1);
+      tap(index + (distance > T(0.5) || (distance == T(0.5) && index % 2 != 0) ? 1 : 0), 1);
     } else if (mode == Mode::linear) {
-      add(index, 1 - distance);
-      add(index + 1, distance);
+      tap(index, 1 - distance);
+      tap(index + 1, distance);
     } else {
       // Keys's kernel, at distances up to 1 and up to 2.
       constexpr T a = -0.75;
       const auto near = [](T d) { return ((a + 2) * d - (a + 3)) * d * d + 1; };
       const auto far = [](T d) { return ((a * d - 5 * a) * d + 8 * a) * d - 4 * a; };
-      add(index - 1, far(distance + 1));
-      add(index, near(distance));
-      add(index + 1, near(1 - distance));
-      add(index + 2, far(2 - distance));
+      tap(index - 1, far(distance + 1));
+      tap(index, near(distance));
+      tap(index + 1, near(1 - distance));
+      tap(index + 2, far(2 - distance));
     }
     sampler.spread({taps.data(), count});
+  }
+
+  // Adds the sample at `place`, which has a coordinate for each of the image's spatial `sizes`.
+  template <class T>
+  void add(Sampler<T>& sampler, const T* place, Ints sizes, T weight) const {
+    const auto is_inner = [&](size_t axis) {
+      return place[axis] >= 0 && place[axis] < static_cast<T>(sizes[axis] - 1);
+    };
+    if (mode == Mode::linear && sizes.size() == 2 && is_inner(0) && is_inner(1)) {
+      const auto row = static_cast<int64_t>(place[0]);
+      const auto column = static_cast<int64_t>(place[1]);
+      return sampler.add_square(row * sizes[1] + column, sizes[1], place[0] - row,
+                                place[1] - column, weight);
+    }
+    sampler.start(weight);
+    int64_t stride = 1;
+    for (size_t axis = sizes.size(); axis-- > 0; stride *= sizes[axis])
+      spread(sampler, place[axis], sizes[axis], stride);
   }
 
   Mode mode = Mode::linear;
@@ -81,8 +96,7 @@ struct Interpolation {
 template <class T, class Read>
 void sample_grid(const Call& call, const Interpolation& interpolation, const Read& read) {
   const Tensor grid = call.input(1);
-  const Sizes sizes = call.input(0).shape().slice(2);
-  const Sizes strides = strides_of(sizes);
+  const Ints sizes = call.input(0).dims().subspan(2);
   const int64_t rank = std::ssize(sizes);
   const int64_t points = grid.count() / grid.dim(0) / rank;
   const Converter widen(grid.dtype(), dtype_of<T>);
@@ -92,14 +106,14 @@ void sample_grid(const Call& call, const Interpolation& interpolation, const Rea
           count * rank);
     sampler.clear();
     for (int64_t i = 0; i < count; ++i) {
-      sampler.start(1);
+      std::array<T, GRAFT_MAX_RANK> place;
       for (int64_t axis = 0; axis < rank; ++axis) {
         const T shifted = places[(i + 1) * rank - 1 - axis] + 1;
         const auto size = static_cast<T>(sizes[axis]);
-        const T x =
+        place[axis] =
             interpolation.aligns_corners ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2;
-        interpolation.spread(sampler, x, sizes[axis], strides[axis]);
       }
+      interpolation.add(sampler, place.data(), sizes, T(1));
     }
     read(image, first, sampler);
   });
@@ -150,94 +164,74 @@ Kernel compile_grid_sample(Node node) {
   return Kernel::of([=](const Call& call) { grid_sample(call, interpolation); });
 }
 
-// A convolution as a matrix product, whose columns are sampled where the offsets move each tap.
-template <class T>
-class DeformedColumns {
+// Where each tap of a window lies for a tile of outputs, before the offsets move it.
+class RegularPlaces {
  public:
-  DeformedColumns(const Operands& call, const Window& window, int64_t groups)
-      : call_(call),
-        axes_(window.resolve(call.input(0).shape().slice(2), call.input(1).shape().slice(2))),
-        strides_(strides_of(call.input(0).shape().slice(2))),
-        x_(call.input(0).dims(), 1),
-        outputs_(product(call.output().shape().slice(2))),
-        taps_(product(call.input(1).shape().slice(2))),
-        groups_(groups) {}
-
-  // A row of `count` outputs for each tap of each channel.
-  std::vector<T> gather(int64_t image, int64_t first, int64_t count, Sampler<T>& sampler) const {
-    std::vector<T> columns(x_.length * taps_ * count);
-    const int64_t channels = x_.length / groups_;
-    for (int64_t group = 0; group < groups_; ++group) {
-      const T* planes = call_.input(0).data<T>() + (image * groups_ + group) * channels * x_.inner;
-      for (int64_t tap = 0; tap < taps_; ++tap) {
-        sampler.clear();
-        for (int64_t i = first; i < first + count; ++i)
-          locate((image * groups_ + group) * taps_ + tap, i, sampler);
-        sampler.read(planes, channels, x_.inner,
-                     columns.data() + (group * channels * taps_ + tap) * count, taps_ * count);
-      }
-    }
-    return columns;
+  RegularPlaces(const WindowAxes& axes, int64_t first, int64_t count) : axes_(axes) {
+    for (size_t i = axes.size(), inner = 1; i-- > 0; inner *= axes[i].output)
+      for (int64_t k = 0; k < count; ++k)
+        starts_[i][k] = (first + k) / inner % axes[i].output * axes[i].stride - axes[i].pad_begin;
   }
+
+  void choose_tap(int64_t tap) {
+    for (size_t i = axes_.size(); i-- > 0; tap /= axes_[i].kernel)
+      shifts_[i] = tap % axes_[i].kernel * axes_[i].dilation;
+  }
+  int64_t at(size_t axis, int64_t output) const { return starts_[axis][output] + shifts_[axis]; }
 
  private:
-  // `plane` counts the taps of all groups and images, as the mask's planes do.
-  void locate(int64_t plane, int64_t output, Sampler<T>& sampler) const {
-    const Tensor mask = call_.input(4);
-    const T* offsets = call_.input(2).data<T>() + plane * std::ssize(axes_) * outputs_ + output;
-    sampler.start(mask ? mask.data<T>()[plane * outputs_ + output] : 1);
-    for (size_t i = axes_.size(); i-- > 0; output /= axes_[i].output, plane /= axes_[i].kernel) {
-      const WindowAxis& axis = axes_[i];
-      const int64_t regular =
-          output % axis.output * axis.stride + plane % axis.kernel * axis.dilation - axis.pad_begin;
-      Interpolation().spread(sampler, static_cast<T>(regular) + offsets[i * outputs_], axis.input,
-                             strides_[i]);
-    }
-  }
-
-  Operands call_;
-  WindowAxes axes_;
-  Sizes strides_;
-  basic::AroundAxis x_;
-  int64_t outputs_;
-  int64_t taps_;
-  int64_t groups_;
+  const WindowAxes& axes_;
+  std::array<std::array<int64_t, tile_length>, GRAFT_MAX_RANK> starts_;
+  std::array<int64_t, GRAFT_MAX_RANK> shifts_{};
 };
 
+// The output has a plane for each tap of each channel. The channels of a group share their offsets.
 template <class T>
-void deform_conv(const Call& call, const Operands& wide, const DeformedColumns<T>& source,
-                 int64_t groups) {
+void deformed_columns(const Call& call, const Operands& wide, const WindowAxes& axes,
+                      int64_t groups) {
+  const Ints sizes = wide.input(0).dims().subspan(2);
+  const basic::AroundAxis x(wide.input(0).dims(), 1);
   const basic::AroundAxis y(wide.output().dims(), 1);
-  const int64_t rows = y.length / groups;
-  const int64_t depth = product(wide.input(1).shape().slice(1));
-  const Tensor bias = wide.input(3);
+  const int64_t channels = x.length / groups;
+  const int64_t taps = y.length / x.length;
+  const T* offsets = wide.input(2).data<T>();
+  const T* mask = wide.input(4) ? wide.input(4).data<T>() : nullptr;
   for_each_tile<T>(call, [&](int64_t image, int64_t first, int64_t count, Sampler<T>& sampler) {
-    T* tile = wide.output().data<T>() + image * y.length * y.inner + first;
-    for (int64_t channel = 0; channel < y.length; ++channel)
-      std::fill_n(tile + channel * y.inner, count, bias ? bias.data<T>()[channel] : 0);
-    const std::vector<T> columns = source.gather(image, first, count, sampler);
-    for (int64_t group = 0; group < groups; ++group) {
-      multiply_add(Matrix<T>::dense(wide.input(1).data<T>() + group * rows * depth, rows, depth),
-                   Matrix<T>::dense(columns.data() + group * depth * count, depth, count),
-                   tile + group * rows * y.inner, y.inner);
+    RegularPlaces regular(axes, first, count);
+    for (int64_t plane = image * groups * taps; plane < (image + 1) * groups * taps; ++plane) {
+      regular.choose_tap(plane % taps);
+      sampler.clear();
+      for (int64_t k = 0; k < count; ++k) {
+        std::array<T, GRAFT_MAX_RANK> place;
+        for (size_t i = 0; i < sizes.size(); ++i)
+          place[i] = regular.at(i, k) + offsets[(plane * sizes.size() + i) * y.inner + first + k];
+        Interpolation().add(sampler, place.data(), sizes,
+                            mask ? mask[plane * y.inner + first + k] : 1);
+      }
+      const int64_t channel = plane / taps * channels;
+      sampler.read(wide.input(0).data<T>() + channel * x.inner, channels, x.inner,
+                   wide.output().data<T>() + (channel * taps + plane % taps) * y.inner + first,
+                   taps * y.inner);
     }
   });
 }
 
-Kernel compile_deform_conv(Node node) {
-  return Kernel::of([window = Window(node), groups = node.integer("group"),
-                     offset_groups = node.integer("offset_group")](const Call& call) {
-    network::run_as_float(call, [&]<class T>(T, const Operands& wide) {
-      deform_conv<T>(call, wide, {wide, window, offset_groups}, groups);
-    });
-  });
+Kernel compile_deformed_columns(Node node) {
+  return Kernel::of(
+      [window = Window(node), groups = node.integer("offset_group")](const Call& call) {
+        const auto axes =
+            window.resolve(call.input(0).shape().slice(2), call.input(1).shape().slice(2));
+        network::run_as_float(call, [&]<class T>(T, const Operands& wide) {
+          deformed_columns<T>(call, wide, axes, groups);
+        });
+      });
 }
 
 }  // namespace
 
 void add_sampling_kernels(KernelTable& table) {
   table["GridSample"] = {compile_grid_sample};
-  table["DeformConv"] = {compile_deform_conv};
+  table["graft.DeformedColumns"] = {compile_deformed_columns};
 }
 
 }  // namespace graft::generic::special

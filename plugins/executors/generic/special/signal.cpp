@@ -132,7 +132,7 @@ class Transform {
   // Calls `read(i, line)` to fill a zeroed line, and then `write(i, spectrum)`, for each i < count.
   template <class Read, class Write>
   void for_each_line(const Call& call, int64_t count, const Read& read, const Write& write) const {
-    share_work(call, count, count * length_, [&](int64_t begin, int64_t end) {
+    share(call, count, count * length_ * element_cost, [&](int64_t begin, int64_t end) {
       Line line(smooth_.length());
       Line spare(line.size());
       for (int64_t i = begin; i < end; ++i) {
@@ -274,17 +274,17 @@ void mel_weight_matrix(const Call& call) {
     corners.push_back(static_cast<int64_t>(bin));
   }
 
-  std::vector<double> weights(y.count());
+  const Converter narrow(DType::f64, y.dtype());
+  std::fill_n(y.data(), y.byte_size(), std::byte{});
   for (int64_t band = 0; band < bands; ++band) {
     const int64_t peak = corners[band + 1];
-    for (int64_t bin = corners[band]; bin < corners[band + 2]; ++bin) {
+    for (int64_t bin = corners[band]; bin <= corners[band + 2]; ++bin) {
       const int64_t foot = corners[bin < peak ? band : band + 2];
-      weights[bin * bands + band] =
-          static_cast<double>(std::abs(bin - foot)) / std::abs(peak - foot);
+      const double weight =
+          bin == peak ? 1 : std::abs(static_cast<double>(bin - foot) / (peak - foot));
+      narrow(&weight, 1, y.data() + (bin * bands + band) * size_of(y.dtype()), 1);
     }
-    weights[peak * bands + band] = 1;
   }
-  Converter(DType::f64, y.dtype())(weights.data(), 1, y.data(), y.count());
 }
 
 }  // namespace

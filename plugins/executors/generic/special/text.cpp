@@ -203,7 +203,7 @@ class NGrams {
     const int64_t width = call.output().dim(-1);
     std::fill(y.begin(), y.end(), 0.0F);
     const int64_t rows = std::ssize(y) / width;
-    share_work(call, rows, x.count() * 8, [&](int64_t begin, int64_t end) {
+    share(call, rows, x.count() * 8 * element_cost, [&](int64_t begin, int64_t end) {
       std::vector<uint32_t> tokens(x.count() / rows);
       for (int64_t row = begin; row < end; ++row) {
         for (size_t i = 0; i < tokens.size(); ++i) tokens[i] = token(x, row * tokens.size() + i);

@@ -64,7 +64,8 @@ void require_divides(const Inference& op, const char* attribute, Dim channels) {
           attribute, "\" is ", groups, ", which does not divide ", channels, " channels");
 }
 
-void infer_deform_conv(const Inference& op) {
+// The columns are the input as each tap reads it: a plane for each tap of each channel.
+void infer_deform_conv(const Inference& op, bool gives_columns) {
   const Type input = input_of(op, 0, floats);
   const Type weights = op.input(1);
   if (!weights.has_rank()) return op.set_output(0, with_unknown_dims(input));
@@ -81,7 +82,16 @@ void infer_deform_conv(const Inference& op) {
   expect_operand(op, 2, "offset", image_of(x[0], taps * std::ssize(spatial), spatial));
   expect_operand(op, 3, "B", {w[0]});
   expect_operand(op, 4, "mask", image_of(x[0], taps, spatial));
-  op.set_output(0, input.with_shape(image_of(x[0], w[0], spatial)));
+  const Dim channels = gives_columns ? x[1] * product(w.slice(2)) : w[0];
+  op.set_output(0, input.with_shape(image_of(x[0], channels, spatial)));
+}
+
+Op deform_conv(const char* name, bool gives_columns) {
+  return {.name = name,
+          .inputs = {3, 5},
+          .attributes =
+              {"dilations", {"group", 1}, "kernel_shape", {"offset_group", 1}, "pads", "strides"},
+          .infer = [=](const Inference& op) { infer_deform_conv(op, gives_columns); }};
 }
 
 void infer_col2im(const Inference& op) {
@@ -141,12 +151,8 @@ void add_sampling_ops(std::vector<Op>& ops) {
                  .attributes = {{"pooled_shape"}, {"spatial_scale", 1.0F}},
                  .traits = pure_and_grows,
                  .infer = infer_max_roi_pool});
-  ops.push_back(
-      {.name = "DeformConv",
-       .inputs = {3, 5},
-       .attributes =
-           {"dilations", {"group", 1}, "kernel_shape", {"offset_group", 1}, "pads", "strides"},
-       .infer = infer_deform_conv});
+  ops.push_back(deform_conv("DeformConv", false));
+  ops.push_back(deform_conv("graft.DeformedColumns", true));
   ops.push_back({.name = "Col2Im",
                  .inputs = {3},
                  .attributes = {"dilations", "pads", "strides"},
