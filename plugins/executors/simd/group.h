@@ -61,6 +61,7 @@ struct Family {
 
 extern const Family attention, conv, conv_transpose, elementwise, layout_conversion, matmul,
     normalization, pool, recurrent, reduction, resize, softmax, pieces, transposition;
+extern const Family dynamic_quantization, integer_product, quantization;
 
 inline bool is_f32(Value value) { return value && value.dtype() == DType::f32; }
 inline bool is_f32_constant(Value value) {

@@ -56,12 +56,24 @@ class GroupFinder {
     size_t closed_size = 1;
     while (members.size() < max_group_size && add_readers(members.back(), readers)) {
       const Node next = nodes_[readers.extract(readers.begin()).value()];
-      if (!free_.contains(next) || !run_.executor_extends(members, next)) break;
+      if (!free_.contains(next)) break;
+      add_dequantizers(next, members);
+      if (!run_.executor_extends(members, next)) break;
       members.push_back(next);
       if (readers.empty()) closed_size = members.size();
     }
     members.resize(closed_size);
     return members;
+  }
+
+  // Those that only `reader` needs come with it, so that their floats are never stored.
+  void add_dequantizers(Node reader, std::vector<Node>& members) const {
+    for (const Value input : reader.inputs()) {
+      const Node node = input.producer("DequantizeLinear");
+      if (free_.contains(node) && input.only_user() == reader &&
+          std::ranges::find(members, node) == members.end() && run_.executor_extends(members, node))
+        members.push_back(node);
+    }
   }
 
   // False if the node must be the last of its group.

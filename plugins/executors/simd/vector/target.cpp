@@ -16,6 +16,9 @@ int64_t SupportedTargets() {
   targets |= HWY_AVX2;
   if (!__builtin_cpu_supports("x86-64-v4")) return targets;
   targets |= HWY_AVX3;
+  // Every processor with these two has the target's other extensions.
+  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2"))
+    targets |= HWY_AVX3_DL;
 #endif
   return targets;
 }
@@ -34,9 +37,10 @@ void choose_target() {
   if (const char* limit = std::getenv("GRAFT_SIMD")) {
     // Better targets have lower bits.
     const std::string_view name(limit);
-    require(name == "avx512" || name == "avx2" || name == "scalar", "GRAFT_SIMD is \"", name,
-            "\"; it can be avx512, avx2 or scalar");
-    targets &= -(name == "avx512" ? HWY_AVX3 : name == "avx2" ? HWY_AVX2 : HWY_EMU128);
+    require(name == "vnni" || name == "avx512" || name == "avx2" || name == "scalar",
+            "GRAFT_SIMD is \"", name, "\"; it can be vnni, avx512, avx2 or scalar");
+    if (name != "vnni")
+      targets &= -(name == "avx512" ? HWY_AVX3 : name == "avx2" ? HWY_AVX2 : HWY_EMU128);
   }
   hwy::GetChosenTarget().Update(targets);
 }
