@@ -152,7 +152,11 @@ std::vector<Value> Scope::add_op(const proto::Node& node, const std::vector<Valu
     return add_flex_attention(*this, draft, settings);
   attach_subgraphs(*this, draft, settings);
   if (is_standard) upgrade(draft, opset());
-  return draft.finish();
+  std::vector<Value> outputs = draft.finish();
+  // The mask had the type of the data. The table of versions changes only what goes into a node.
+  if (draft.op == "Dropout" && opset() < 10 && outputs.size() == 2)
+    outputs[1] = draft.add_step("CastLike", {outputs[1], draft.required_input(0)});
+  return outputs;
 }
 
 std::vector<Value> Scope::inline_call(const proto::Function& function, const proto::Node& node,

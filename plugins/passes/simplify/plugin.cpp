@@ -3,6 +3,7 @@
 #include "common/axis_order.h"
 #include "common/liveness.h"
 #include "common/patterns.h"
+#include "sequences.h"
 
 namespace graft {
 namespace {
@@ -248,6 +249,7 @@ void simplify(const PassRun& run) {
                                    {"Reshape", transpose_batch, "batch Transpose"}};
   Liveness liveness(run.graph());
   for (const Rule& rule : dropping) rules.push_back(liveness.only_if_live(rule));
+  for (const Rule& rule : sequence_rules()) rules.push_back(liveness.only_if_live(rule));
   run.apply(rules);
 }
 

@@ -93,6 +93,11 @@ def test_a_negative_index_of_one_hot(opset, expected):
     assert run(one_node(opset, "OneHot", inputs, {}), x=inputs[0])[0].tolist() == expected
 
 
+@pytest.mark.parametrize(("opset", "dtype"), [(9, np.float32), (10, bool)])
+def test_the_type_of_a_dropout_mask(opset, dtype):
+    assert_close(run(one_node(opset, "Dropout", [X], {}, 2), x=X), [X, np.ones(X.shape, dtype)])
+
+
 def test_softmax_of_unknown_rank():
     model = one_node(11, "Softmax", [X], {"axis": 1})
     model.graph.input[0].type.tensor_type.ClearField("shape")

@@ -273,6 +273,40 @@ def test_sequences():
         run(model, x=random(2, 7, 3), size=np.array(2), at=np.array(4))
 
 
+@pytest.mark.parametrize(
+    ("sequence", "is_bypassed"),
+    [
+        ("SplitToSequence<axis = 1>(x)", True),
+        ("SplitToSequence<axis = -2, keepdims = 0>(x)", True),
+        ("SplitToSequence<axis = 1>(x, two)", True),
+        ("SplitToSequence<axis = 1>(x, sizes)", True),
+        ("SequenceConstruct(x, z, z)", True),
+        ("SplitToSequence(x)", False),
+        ("SplitToSequence<axis = 1>(x, fed)", False),
+    ],
+)
+@pytest.mark.parametrize("at", [0, 2, -1, -3])
+def test_a_fixed_item_keeps_its_shape(sequence, is_bypassed, at):
+    model = parse(f"""
+      g (float[n,7,3] x, float[4] z, int64 fed) => (float[] y)
+          <int64 at = {{{at}}}, int64 two = {{2}}, int64[4] sizes = {{1, 2, 0, 4}}> {{
+        items = {sequence}
+        y = SequenceAt(items, at)
+      }}""")
+    assert_agrees_with_onnxruntime(model, x=random(5, 7, 3), z=random(4), fed=np.array(2))
+    assert bool(load(model).get_outputs()[0].shape) == is_bypassed
+
+
+@pytest.mark.parametrize("new_axis", [0, 1])
+def test_joining_a_constructed_sequence(new_axis):
+    model = parse(f"""
+      g (float[2,3] a, float[2,3] b) => (float[] y) {{
+        items = SequenceConstruct(a, b, a)
+        y = ConcatFromSequence<axis = -1, new_axis = {new_axis}>(items)
+      }}""")
+    assert_agrees_with_onnxruntime(model, a=random(2, 3), b=-random(2, 3))
+
+
 def test_sequence_map_sees_outer_values_and_empty_sequences():
     model = parse("""
       g (seq(float[n]) xs, float k) => (seq(float[n]) ys) {
