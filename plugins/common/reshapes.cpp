@@ -2,6 +2,18 @@
 
 namespace graft {
 
+Value read_dim(const Builder& builder, Dim dim) {
+  if (dim.is_static()) return builder.list(Sizes{dim.value()});
+  for (const Value argument : builder.graph().arguments()) {
+    const Type type = argument.type();
+    if (!type.has_rank() || is_container(type.dtype())) continue;
+    for (size_t axis = 0; axis < type.rank(); ++axis)
+      if (same(dim, type.dim(axis)))
+        return builder.add("Shape", {argument}, {{"start", axis}, {"end", axis + 1}});
+  }
+  return {};
+}
+
 Value reshaped(const Builder& builder, Value value, const Sizes& shape, Node origin) {
   NodeSpec spec{.op = "Reshape", .inputs = {value, builder.list(shape)}, .origin = origin};
   spec.name = cat(value.name(), "/as", shape);

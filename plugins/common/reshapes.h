@@ -1,9 +1,12 @@
-// Giving a value another shape or layout.
+// Reading a size, and giving a value another shape or layout.
 #pragma once
 
 #include <graft/pass.h>
 
 namespace graft {
+
+// A one-element list that holds `dim`; false unless it is a number or an argument's dimension.
+Value read_dim(const Builder& builder, Dim dim);
 
 // Reshape(value, constant), for a plain value.
 Value reshaped(const Builder& builder, Value value, const Sizes& shape, Node origin = {});

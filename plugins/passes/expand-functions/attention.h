@@ -22,13 +22,16 @@ inline Expr swap_heads_and_tokens(const Expr& x) { return transpose(x, {0, 2, 1,
 struct Heads {
   Expr x;             // Either [batch, tokens, heads * depth] or [batch, heads, tokens, depth].
   int64_t count = 0;  // Needed for the former.
+  Expr known_tokens;  // With it, a mask does not depend on `x`, and so can serve every layer.
 
   bool is_split() const { return x.type().has_rank(4); }
   Expr split() const { return is_split() ? x : swap_heads_and_tokens(split_heads(x, count)); }
   Expr joined() const { return is_split() ? join_heads(swap_heads_and_tokens(x)) : x; }
-  Expr tokens() const { return dim(x, -2); }
+  Expr tokens() const { return known_tokens ? known_tokens : dim(x, -2); }
   // These tokens after those of a cache, if there is one.
-  Heads after(const Expr& past) const { return past ? Heads{concat({past, split()}, 2)} : *this; }
+  Heads after(const Expr& past) const {
+    return past ? Heads{concat({past, split()}, 2), count, dim(past, 2) + tokens()} : *this;
+  }
 };
 
 // Softmax(cap(q @ k^T * scale) + mask) @ v, where adjacent heads of q may share one of k and v.

@@ -1,6 +1,7 @@
 #include "expr.h"
 
 #include "common/convert.h"
+#include "common/reshapes.h"
 
 namespace graft::functions {
 namespace {
@@ -71,8 +72,8 @@ Expr where(const Expr& condition, const Term& yes, const Term& no) {
 }
 
 Expr dim(const Expr& x, int64_t axis) {
-  const Dim size = x.type().dim(axis);
-  if (size.is_static()) return as_expr(Sizes{size.value()}, x);
+  // Layers that read a size in the same place can share what they compute from it.
+  if (const Value size = read_dim(x.builder(), x.type().dim(axis))) return x.beside(size);
   return op("Shape", {x}, {{"start", axis}, {"end", axis == -1 ? GRAFT_MAX_RANK : axis + 1}});
 }
 

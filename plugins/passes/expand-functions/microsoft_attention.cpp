@@ -86,9 +86,10 @@ Exprs multi_head_attention(const Function& f) {
 // The cache, grown to `total` tokens if it is shorter, with the new ones after each item's `past`.
 Heads stored(const Heads& tokens, const Expr& cache, const Expr& past, const Expr& total) {
   const Expr rows = tokens.split();
-  const Expr room = cache ? op("Max", {total - dim(cache, 2), 0}) : total;
-  const Expr empty = filled(list({dim(rows, 0), dim(rows, 1), room, dim(rows, 3)}), 0, rows);
-  return {op("TensorScatter", {concat({cache, empty}, 2), rows, past})};
+  const Expr held = cache ? dim(cache, 2) : as_expr(Sizes{0}, rows);
+  const Expr size = op("Max", {total, held});
+  const Expr room = filled(list({dim(rows, 0), dim(rows, 1), size - held, dim(rows, 3)}), 0, rows);
+  return {op("TensorScatter", {concat({cache, room}, 2), rows, past}), tokens.count, size};
 }
 
 // Each item of the batch has a length of its own, and its cache is padded on the right.

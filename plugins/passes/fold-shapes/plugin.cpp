@@ -3,6 +3,7 @@
 #include "common/dataflow.h"
 #include "common/liveness.h"
 #include "common/patterns.h"
+#include "common/reshapes.h"
 
 namespace graft {
 namespace {
@@ -57,19 +58,6 @@ bool fold_reshape(Rewriter& rewriter, Node node) {
   if (inferred && !is_inferable(node, *target, folded, *inferred)) return false;
   Rewriter::replace(node, rewriter.add("Reshape", {node.input(0), rewriter.list(folded)}));
   return true;
-}
-
-// A one-element list that holds `dim`; false unless it is a number or an argument's dimension.
-Value read_dim(const Builder& builder, Dim dim) {
-  if (dim.is_static()) return builder.list(Sizes{dim.value()});
-  for (const Value argument : builder.graph().arguments()) {
-    const Type type = argument.type();
-    if (!type.has_rank() || is_container(type.dtype())) continue;
-    for (size_t axis = 0; axis < type.rank(); ++axis)
-      if (same(dim, type.dim(axis)))
-        return builder.add("Shape", {argument}, {{"start", axis}, {"end", axis + 1}});
-  }
-  return {};
 }
 
 // Shape(MatMul(x: f32[n,8], w: f32[8,4]))  =>  Concat(Shape(x)[0:1], [4])
