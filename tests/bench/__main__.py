@@ -18,6 +18,7 @@ SECTIONS = {
     "new-shapes": "the cost of a shape never seen before",
     "memory": "peak memory, and its growth as shapes change",
     "large-graphs": "the first result of graphs with up to 100,000 nodes",
+    "quantised": "the time of one call to models of 8-bit integers",
     "tensorflow": "frozen Keras models and loops, beside TensorFlow",
     "ops": "single ops at a small and a large size, beside ONNX Runtime",
 }

@@ -21,7 +21,7 @@ def expected_outputs(path: Path, all_feeds: Sequence[Feeds]) -> list[Sequence[Ar
     return [run(feeds) for feeds in all_feeds]
 
 
-def _difference(actual: Array, expected: Array) -> str | None:
+def _difference(actual: Array, expected: Array, tolerance: float) -> str | None:
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return (
             f"is {actual.dtype}{list(actual.shape)}; "
@@ -31,14 +31,16 @@ def _difference(actual: Array, expected: Array) -> str | None:
         wrong = np.count_nonzero(actual != expected)
         return f"differs in {wrong} of {expected.size} values" if wrong else None
     error = np.abs(actual - expected).max(initial=0)
-    limit = TOLERANCE * np.abs(expected).max(initial=0)
+    limit = tolerance * np.abs(expected).max(initial=0)
     # This way round, a NaN fails.
     return None if error <= limit else f"is off by {error:.3g}; the limit is {limit:.3g}"
 
 
-def check_outputs(actual: Sequence[Array], expected: Sequence[Array]) -> None:
+def check_outputs(
+    actual: Sequence[Array], expected: Sequence[Array], tolerance: float = TOLERANCE
+) -> None:
     if len(actual) != len(expected):
         raise MismatchError(f"got {len(actual)} outputs; expected {len(expected)}")
     for index, pair in enumerate(zip(actual, expected, strict=True)):
-        if difference := _difference(*pair):
+        if difference := _difference(*pair, tolerance):
             raise MismatchError(f"output {index} {difference}")

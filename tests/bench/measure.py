@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median
 
-from bench.check import check_outputs
+from bench.check import TOLERANCE, check_outputs
 from bench.engines import ENGINES, Engine, Run
 from bench.feeds import Array, Feeds
 from bench.processes import describe, in_fresh_process
@@ -73,9 +73,9 @@ class _Trial:
         self._feeds = [{name: x.copy() for name, x in feeds.items()} for feeds in all_feeds]
         self._calls: list[list[float]] = [[] for _ in all_feeds]
 
-    def check(self, expected: Sequence[Sequence[Array]]) -> None:
+    def check(self, expected: Sequence[Sequence[Array]], tolerance: float) -> None:
         for feeds, outputs in zip(self._feeds, expected, strict=True):
-            check_outputs(self._run(feeds), outputs)
+            check_outputs(self._run(feeds), outputs, tolerance)
 
     def sample(self, seconds: float) -> None:
         wait_until_idle()
@@ -105,6 +105,7 @@ def time_calls(
     threads: int,
     seconds: float,
     engines: Sequence[Engine] = ENGINES,
+    tolerance: float = TOLERANCE,
 ) -> Result:
     """The mean of the shapes' median times, in milliseconds."""
     result = Result.start(name, engines)
@@ -112,13 +113,13 @@ def time_calls(
     for engine in engines:
         with result.attempt(engine):
             trials[engine] = _Trial(engine.load(path, threads), all_feeds)
-            trials[engine].check(expected)
+            trials[engine].check(expected, tolerance)
     for engine in result.turns(engines, ROUNDS):
         trials[engine].sample(seconds / ROUNDS)
     for engine in result.turns(engines, 1):
         with result.attempt(engine):
             # Again, because a repeated shape takes a different path from a new one.
-            trials[engine].check(expected)
+            trials[engine].check(expected, tolerance)
             result.figures[engine.name] = trials[engine].ms()
     return result
 

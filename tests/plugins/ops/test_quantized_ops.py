@@ -140,6 +140,12 @@ def test_products_with_float_results():
     check("com.microsoft.MatMulIntegerToFloat", operands, 1e-5)
 
 
+def test_attention():
+    operands = [levels(U8, 2, 5, 8), weights(8, 24), random(24), F32(0.01), scales(24)]
+    operands += [np.array([5, 3], np.int32), U8(120), np.zeros(24, I8)]
+    check("com.microsoft.QAttention", operands, 1e-4, num_heads=2)
+
+
 @pytest.mark.parametrize("shape", [(2,), (2, 12)])
 def test_lstm(shape):
     grid = [scales(*shape) / 4, np.zeros(shape, I8)]
