@@ -12,26 +12,67 @@ namespace {
 
 constexpr size_t huge_page = size_t{2} << 20;
 
-// Copies into `blocks` all that the tensor's elements point to.
-void own_indirect(const GraftTensor& tensor, std::vector<Buffer>& blocks) {
-  const auto count = static_cast<size_t>(tensor.count);
-  if (DType{tensor.dtype} == DType::string) {
-    const std::span texts(static_cast<GraftString*>(tensor.data), count);
-    size_t bytes = 0;
-    for (const auto& text : texts) bytes += text.size;
-    auto* next = reinterpret_cast<char*>(blocks.emplace_back(bytes).data());
-    for (auto& text : texts)
-      text.data = std::exchange(next, std::copy_n(text.data, text.size, next));
-  } else if (is_container(DType{tensor.dtype})) {
-    for (auto& item : std::span(static_cast<GraftTensor*>(tensor.data), count)) {
-      const size_t bytes = checked_byte_size(item);
-      std::byte* block = blocks.emplace_back(bytes).data();
-      std::copy_n(Tensor(&item).data(), bytes, block);
-      item.data = block;
-      own_indirect(item, blocks);
+// Owns what the elements of strings and containers point to. Small things share their blocks.
+class IndirectMemory {
+ public:
+  std::byte* allocate(size_t bytes) {
+    constexpr size_t largest_shared = size_t{64} << 10;
+    used_ = aligned_size(used_);
+    if (blocks_.empty() || used_ + bytes > blocks_.back().capacity()) {
+      blocks_.emplace_back(std::max(bytes, std::min(2 * used_ + 512, largest_shared)));
+      used_ = 0;
+    }
+    return blocks_.back().data() + std::exchange(used_, used_ + bytes);
+  }
+
+  // Makes the tensor's elements point to copies.
+  void own(const GraftTensor& tensor) {
+    const DType dtype{tensor.dtype};
+    const auto count = static_cast<size_t>(tensor.count);
+    if (dtype == DType::string) {
+      own_texts({static_cast<GraftString*>(tensor.data), count});
+    } else if (is_container(dtype)) {
+      std::span items(static_cast<GraftTensor*>(tensor.data), count);
+      if (is_map(dtype) && !items.empty()) {
+        own_keys(items.front());
+        items = items.subspan(1);
+      }
+      for (GraftTensor& item : items) own_item(item);
     }
   }
-}
+
+ private:
+  void own_texts(std::span<GraftString> texts) {
+    size_t bytes = 0;
+    for (const auto& text : texts) bytes += text.size;
+    auto* next = reinterpret_cast<char*>(allocate(bytes));
+    for (auto& text : texts)
+      text.data = std::exchange(next, std::copy_n(text.data, text.size, next));
+  }
+
+  void own_item(GraftTensor& item) {
+    const size_t bytes = checked_byte_size(item);
+    std::byte* copy = allocate(bytes);
+    std::copy_n(Tensor(&item).data(), bytes, copy);
+    item.data = copy;
+    own(item);
+  }
+
+  // Maps that shared their keys still do.
+  void own_keys(GraftTensor& keys) {
+    if (keys.data != last_keys_ || keys.count != copied_keys_.count ||
+        keys.dtype != copied_keys_.dtype) {
+      last_keys_ = keys.data;
+      own_item(copied_keys_ = keys);
+    }
+    keys.data = copied_keys_.data;
+  }
+
+  std::vector<Buffer> blocks_;
+  size_t used_ = 0;  // Of the last block.
+  const void* last_keys_ = nullptr;
+  GraftTensor copied_keys_{};
+};
 
 }  // namespace
 
@@ -46,16 +87,12 @@ void Buffer::grow(size_t bytes, size_t keep) {
   // Spare room that is never touched costs address space only.
   const size_t capacity = aligned_size(std::max({bytes, 2 * this->capacity(), size_t{1}}));
   const bool is_huge = capacity >= huge_page;
-  // Aligned by hand: glibc's memalign cannot reuse a freed block for one of the same size, so each
-  // run would fault in fresh pages for its outputs.
-  const size_t alignment = is_huge ? huge_page : memory_alignment;
-  auto* block = static_cast<std::byte*>(std::malloc(capacity + alignment));
-  if (!block) fail("out of memory: ", capacity, " more bytes are needed");
-  const size_t padding = -reinterpret_cast<uintptr_t>(block) % alignment;
-  std::byte* memory = block + padding;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, is_huge ? huge_page : memory_alignment, capacity) != 0)
+    fail("out of memory: ", capacity, " more bytes are needed");
   if (is_huge) madvise(memory, capacity, MADV_HUGEPAGE);
   if (keep > 0) std::memcpy(memory, data(), keep);
-  data_ = {memory, Free{padding}};
+  data_.reset(static_cast<std::byte*>(memory));
   capacity_ = capacity;
 }
 
@@ -65,15 +102,18 @@ Array::Array(const GraftTensor& source) : tensor_(source) {
     const auto block = std::make_shared<Buffer>(bytes);
     tensor_.data = block->data();
     owner_ = block;
-  } else {
-    const auto blocks = std::make_shared<std::vector<Buffer>>();
-    tensor_.data = std::memset(blocks->emplace_back(bytes).data(), 0, bytes);
-    owner_ = blocks;
+    if (source.data) std::memcpy(tensor_.data, source.data, bytes);
+    return;
   }
-  if (!source.data) return;
-  std::memcpy(tensor_.data, source.data, bytes);
-  if (is_indirect(DType{source.dtype}))
-    own_indirect(tensor_, *static_cast<std::vector<Buffer>*>(owner_.get()));
+  const auto memory = std::make_shared<IndirectMemory>();
+  tensor_.data = memory->allocate(bytes);
+  owner_ = memory;
+  if (source.data) {
+    std::memcpy(tensor_.data, source.data, bytes);
+    memory->own(tensor_);
+  } else {
+    std::memset(tensor_.data, 0, bytes);
+  }
 }
 
 }  // namespace graft

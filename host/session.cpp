@@ -113,10 +113,14 @@ std::string canonical_text(const std::filesystem::path& model, const SessionOpti
 }
 
 std::vector<NamedArray> read_tensors(std::span<const std::filesystem::path> files,
-                                     const SessionOptions& options) {
+                                     const SessionOptions& options,
+                                     std::span<const ValueSignature> expected) {
   Compiler compiler(options);
   std::vector<NamedArray> tensors;
-  for (const auto& file : files) tensors.push_back(compiler.read_tensor(file));
+  tensors.reserve(files.size());
+  for (size_t i = 0; i < files.size(); ++i)
+    tensors.push_back(
+        compiler.read_tensor(files[i], i < expected.size() ? expected[i].dtype : DType::undefined));
   return tensors;
 }
 

@@ -58,8 +58,10 @@ std::vector<Tensor> match(const std::vector<NamedArray>& tensors,
 }
 
 void check_data_set(const Session& loaded, const fs::path& folder, const SessionOptions& options) {
-  const auto inputs = read_tensors(numbered_entries(folder, "input_", ".pb"), options);
-  const auto outputs = read_tensors(numbered_entries(folder, "output_", ".pb"), options);
+  const auto inputs =
+      read_tensors(numbered_entries(folder, "input_", ".pb"), options, loaded.inputs());
+  const auto outputs =
+      read_tensors(numbered_entries(folder, "output_", ".pb"), options, loaded.outputs());
   require(!outputs.empty(), "there is no output_0.pb to compare with");
   std::vector<std::string> names;
   names.reserve(inputs.size());

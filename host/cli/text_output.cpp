@@ -36,6 +36,7 @@ std::string duration_text(double seconds) {
 }
 
 std::string first_elements(Tensor tensor) {
+  if (is_map(tensor.dtype())) return tools::map_text(tensor);
   constexpr int64_t shown = 6;
   std::vector<std::string> items;
   for (int64_t i = 0; i < std::min(tensor.count(), shown); ++i)

@@ -69,13 +69,16 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
   }
 }
 
-NamedArray Compiler::read_tensor(const std::filesystem::path& path) {
+NamedArray Compiler::read_tensor(const std::filesystem::path& path, DType expected) {
+  // A frontend learns the type from the graph's argument.
+  ir::Graph* graph = ir::add_graph(model_);
+  ir::add_argument(*graph, Type(expected));
   const GraftSource source{
       sizeof(GraftSource), as_abi_string(model_.files.map(path)), path.c_str(), {}};
   for (const auto& frontend : pipeline_.frontends) {
     if (!frontend->read_tensor) continue;
     ir::Value* constant = nullptr;
-    if (frontend->read_tensor(frontend->part.self, &source, model_.root, &constant) != GRAFT_OK)
+    if (frontend->read_tensor(frontend->part.self, &source, graph, &constant) != GRAFT_OK)
       fail(path.string(), ": ", detail::host->last_error());
     return {constant->name, owned(constant->contents)};
   }

@@ -16,7 +16,7 @@ class Compiler {
 
   void read(const std::filesystem::path& path);
   void read(std::string_view bytes, const std::string& path = {});
-  NamedArray read_tensor(const std::filesystem::path& path);
+  NamedArray read_tensor(const std::filesystem::path& path, DType expected);
 
   // Runs the passes, up to the last run of `after` if that is given.
   std::vector<PassReport> run_passes(const std::string& after = {});

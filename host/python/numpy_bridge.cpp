@@ -4,6 +4,8 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <utility>
+
 namespace nb = nanobind;
 
 namespace graft::python {
@@ -121,6 +123,44 @@ nb::object numbers_to_python(Tensor tensor, const std::shared_ptr<void>& owner) 
   return array;
 }
 
+// Makes dicts. Where maps share their keys, as ZipMap's do, each dict starts as a copy of one that
+// has them, so that no key is made or placed again.
+class DictMaker {
+ public:
+  explicit DictMaker(const std::shared_ptr<void>& owner) : owner_(owner) {}
+
+  nb::object operator()(Tensor map) {
+    const Tensor keys(map.data<GraftTensor>());
+    const Tensor values(map.data<GraftTensor>() + 1);
+    if (keys.data() != last_keys_ || std::cmp_not_equal(keys.count(), keys_.size())) {
+      last_keys_ = keys.data();
+      keys_ = elements_of(keys);
+      blank_ = nb::dict();
+      for (const nb::handle key : keys_) blank_[key] = nb::none();
+    }
+    nb::object dict = checked(PyDict_Copy(blank_.ptr()));
+    const bool are_floats = values.dtype() == DType::f32;
+    const nb::object others = are_floats ? nb::object() : elements_of(values);
+    for (int64_t i = 0; i < keys.count(); ++i) {
+      const nb::object value =
+          are_floats ? checked(PyFloat_FromDouble(values.data<float>()[i])) : nb::object(others[i]);
+      if (PyDict_SetItem(dict.ptr(), PyList_GET_ITEM(keys_.ptr(), i), value.ptr()) < 0)
+        throw nb::python_error();
+    }
+    return dict;
+  }
+
+ private:
+  nb::list elements_of(Tensor list) const {
+    return nb::list(checked(PyArray_ToList(as_array(to_python(list, owner_)))));
+  }
+
+  const std::shared_ptr<void>& owner_;
+  const void* last_keys_ = nullptr;
+  nb::list keys_;
+  nb::dict blank_;
+};
+
 }  // namespace
 
 void import_numpy() {
@@ -135,6 +175,7 @@ GraftTensor Borrower::borrow(nb::handle value, DType wanted) {
             Py_TYPE(value.ptr())->tp_name);
     return borrow_items(value, wanted);
   }
+  if (is_map(wanted)) return borrow_map(value, wanted);
 
   const bool is_array = PyArray_Check(value.ptr());
   nb::object array = is_array ? nb::borrow(value) : checked(PyArray_FROM_O(value.ptr()));
@@ -159,6 +200,28 @@ GraftTensor Borrower::borrow_items(nb::handle items, DType container) {
   return describe_tensor(container, {static_cast<int64_t>(tensors.size())}, tensors.data());
 }
 
+// Keys and values have no width of their own: any number that fits will do.
+GraftTensor Borrower::borrow_map(nb::handle dict, DType map) {
+  require(PyDict_Check(dict.ptr()), "a map is given as a dict, not as ",
+          Py_TYPE(dict.ptr())->tp_name);
+  const auto borrow_list = [&](const nb::list& items, DType wanted) {
+    require(!is_container(wanted), "a ", map, " is not supported");
+    if (wanted == DType::string) return borrow_strings(plain_array(items, wanted));
+    const DType given = element_type(checked(PyArray_FROM_O(items.ptr())), wanted);
+    require(items.size() == 0 || given == wanted || (is_integer(given) && is_integer(wanted)) ||
+                (is_float(wanted) && (is_float(given) || is_integer(given))),
+            "it holds ", given, "; the model wants ", map);
+    return borrow_numbers(plain_array(items, wanted), wanted);
+  };
+  const auto entries = nb::borrow<nb::dict>(dict);
+  const DType keys = outer_of(map) == DType::string_map ? DType::string : DType::i64;
+  const std::vector<GraftTensor>& tensors = items_.emplace_front(
+      std::vector{borrow_list(entries.keys(), keys), borrow_list(entries.values(), inner_of(map))});
+  require(tensors[0].shape.rank == 1 && tensors[1].shape.rank == 1,
+          "a map's keys and values must be single elements");
+  return describe_tensor(map, {2}, tensors.data());
+}
+
 GraftTensor Borrower::borrow_strings(nb::handle array) {
   GraftTensor tensor = describe_array(array, DType::string);
   std::vector<GraftString>& texts = strings_.emplace_front();
@@ -180,11 +243,17 @@ nb::object to_python(Tensor tensor, const std::shared_ptr<void>& owner) {
   if (tensor.dtype() == DType::string) return strings_to_python(tensor);
   if (!is_container(tensor.dtype())) return numbers_to_python(tensor, owner);
 
+  DictMaker make_dict(owner);
+  if (is_map(tensor.dtype())) return make_dict(tensor);
+
   const auto* items = tensor.data<GraftTensor>();
   if (outer_of(tensor.dtype()) == DType::optional)
     return tensor.count() == 0 ? nb::none() : to_python(Tensor(items), owner);
   nb::list list;
-  for (int64_t i = 0; i < tensor.count(); ++i) list.append(to_python(Tensor(items + i), owner));
+  for (int64_t i = 0; i < tensor.count(); ++i) {
+    const Tensor item(items + i);
+    list.append(is_map(item.dtype()) ? make_dict(item) : to_python(item, owner));
+  }
   return list;
 }
 

@@ -28,6 +28,7 @@ class Borrower {
 
  private:
   GraftTensor borrow_items(nanobind::handle items, DType container);
+  GraftTensor borrow_map(nanobind::handle dict, DType map);
   GraftTensor borrow_strings(nanobind::handle array);
   GraftTensor borrow_numbers(nanobind::object array, DType dtype);
 

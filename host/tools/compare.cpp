@@ -1,6 +1,9 @@
 #include "tools/compare.h"
 
+#include <graft/array.h>
+
 #include <cmath>
+#include <map>
 
 #include "tools/elements.h"
 
@@ -60,6 +63,30 @@ std::optional<std::string> compare_numbers(Tensor actual, Tensor expected,
   });
 }
 
+// The values of a map in the order of its keys' text, and that text.
+std::pair<Array, std::vector<std::string>> sorted_entries(Tensor map) {
+  const Tensor keys(map.data<GraftTensor>());
+  const Tensor values(map.data<GraftTensor>() + 1);
+  std::map<std::string, int64_t> places;
+  for (int64_t i = 0; i < keys.count(); ++i) places[element_text(keys, i)] = i;
+  const Array sorted(values.dtype(), {std::ssize(places)});
+  const size_t bytes = size_of(values.dtype());
+  std::vector<std::string> names;
+  for (const auto& [name, place] : places) {
+    std::copy_n(values.data() + place * bytes, bytes, sorted.view().data() + names.size() * bytes);
+    names.push_back(name);
+  }
+  return {sorted, names};
+}
+
+std::optional<std::string> compare_maps(Tensor actual, Tensor expected,
+                                        const Tolerance& tolerance) {
+  const auto [values, keys] = sorted_entries(actual);
+  const auto [wanted_values, wanted_keys] = sorted_entries(expected);
+  if (keys != wanted_keys) return cat("has the keys ", keys, ", expected ", wanted_keys);
+  return difference(values.view(), wanted_values.view(), tolerance);
+}
+
 }  // namespace
 
 std::optional<std::string> difference(Tensor actual, Tensor expected, const Tolerance& tolerance) {
@@ -73,6 +100,7 @@ std::optional<std::string> difference(Tensor actual, Tensor expected, const Tole
     const bool inexact = is_float(dtype) || is_complex(dtype);
     return compare_numbers(actual, expected, inexact ? tolerance : Tolerance{0, 0});
   }
+  if (is_map(dtype)) return compare_maps(actual, expected, tolerance);
   for (int64_t i = 0; i < expected.count(); ++i) {
     const auto found = difference(Tensor(actual.data<GraftTensor>() + i),
                                   Tensor(expected.data<GraftTensor>() + i), tolerance);

@@ -105,6 +105,17 @@ void write_small_number(Tensor tensor, int64_t index, double value) {
   }
 }
 
+std::string map_text(Tensor map) {
+  constexpr int64_t shown = 6;
+  const Tensor keys(map.data<GraftTensor>());
+  const Tensor values(map.data<GraftTensor>() + 1);
+  std::vector<std::string> entries;
+  for (int64_t i = 0; i < std::min(keys.count(), shown); ++i)
+    entries.push_back(cat(element_text(keys, i), ": ", element_text(values, i)));
+  if (keys.count() > shown) entries.emplace_back("...");
+  return cat('{', join(entries), '}');
+}
+
 std::string element_text(Tensor tensor, int64_t index) {
   const DType dtype = tensor.dtype();
   const auto number = [&](int64_t at) {
@@ -117,7 +128,7 @@ std::string element_text(Tensor tensor, int64_t index) {
   };
   if (is_container(dtype)) {
     const Tensor item(tensor.data<GraftTensor>() + index);
-    return cat(item.dtype(), item.dims());
+    return is_map(item.dtype()) ? map_text(item) : cat(item.dtype(), item.dims());
   }
   if (dtype == DType::string) {
     const GraftString& text = tensor.data<GraftString>()[index];

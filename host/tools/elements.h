@@ -21,4 +21,7 @@ void write_small_number(Tensor tensor, int64_t index, double value);
 // The element at `index` as text.
 std::string element_text(Tensor tensor, int64_t index);
 
+// The first entries of a map, in braces.
+std::string map_text(Tensor map);
+
 }  // namespace graft::tools

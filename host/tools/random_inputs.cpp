@@ -27,6 +27,13 @@ Array random_strings(const Sizes& shape, std::mt19937_64& random) {
   return Array(describe_tensor(DType::string, shape, items.data()));
 }
 
+Array empty_map(DType dtype) {
+  const DType keys = outer_of(dtype) == DType::string_map ? DType::string : DType::i64;
+  const std::array items{describe_tensor(keys, {0}, nullptr),
+                         describe_tensor(inner_of(dtype), {0}, nullptr)};
+  return Array(describe_tensor(dtype, {2}, items.data()));
+}
+
 }  // namespace
 
 std::vector<Sizes> choose_shapes(const Session& session, const InputShapes& given,
@@ -57,6 +64,7 @@ std::vector<Sizes> choose_shapes(const Session& session, const InputShapes& give
 
 Array random_array(DType dtype, const Sizes& shape, uint64_t seed) {
   require(dtype != DType::undefined, "an input has no element type, so none can be made up");
+  if (is_map(dtype)) return empty_map(dtype);
   if (is_container(dtype)) return {dtype, {0}};
   // The standard fixes this engine's output, but not that of any distribution.
   std::mt19937_64 random(seed);

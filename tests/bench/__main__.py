@@ -21,6 +21,7 @@ SECTIONS = {
     "quantised": "the time of one call to models of 8-bit integers",
     "tensorflow": "frozen Keras models and loops, beside TensorFlow",
     "ops": "single ops at a small and a large size, beside ONNX Runtime",
+    "trees": "random forests and boosted trees, beside ONNX Runtime",
 }
 DEFAULT_SECTIONS = ["calls", "first-result"]
 

@@ -108,7 +108,10 @@ struct NamedArray {
 };
 
 // Reads files that hold one tensor each, such as ONNX TensorProtos, with the pipeline's frontends.
+// A file holds a sequence, an optional or a map only if the value at its place in `expected` is
+// one.
 std::vector<NamedArray> read_tensors(std::span<const std::filesystem::path> files,
-                                     const SessionOptions& options = {});
+                                     const SessionOptions& options = {},
+                                     std::span<const ValueSignature> expected = {});
 
 }  // namespace graft

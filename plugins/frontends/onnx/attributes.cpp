@@ -42,20 +42,33 @@ Value as_constant(const Builder& builder, const proto::Attribute& attribute,
   }
 }
 
+// The lists of a tree ensemble are its weights. As constants they are shared, and freed once
+// packed.
+bool is_tensor(const Draft& node, std::string_view name, Kind kind) {
+  if (kind == Kind::tensor || kind == Kind::sparse_tensor) return true;
+  const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  return node.op.starts_with("ai.onnx.ml.TreeEnsemble") &&
+         (begins("nodes_") || begins("leaf_") || begins("class_") || begins("target_"));
+}
+
 }  // namespace
 
 void set_attributes(Draft& node, const Settings& settings, const std::string& path) {
+  std::vector<std::string> tensors;
   for (const auto& [name, attribute] : settings) {
     if (attribute->kind == Kind::tensor && node.op == "ConstantOfShape") {
       proto::Tensor scalar = *attribute->tensor;
       std::erase(scalar.dims, 1);
       node.set_input(1, add_constant(node.builder, scalar, path));
-    } else if (attribute->kind == Kind::tensor || attribute->kind == Kind::sparse_tensor) {
+    } else if (is_tensor(node, name, attribute->kind)) {
       node.inputs.push_back(as_constant(node.builder, *attribute, path));
+      tensors.emplace_back(name);
     } else if (attribute->kind != Kind::graph) {
       node.attributes.set(translate(std::string(name), *attribute));
     }
   }
+  if (!tensors.empty() && node.op.starts_with("ai.onnx.ml."))
+    node.attributes.set({"tensor_attributes", std::span(tensors)});
 }
 
 Value constant_of(const Builder& builder, const Settings& settings, const std::string& path) {

@@ -6,6 +6,7 @@
 namespace graft::onnx {
 
 // Skips graphs. Graft has no tensor attributes, so those follow the inputs, ordered by name.
+// An op of ai.onnx.ml gets their names in "tensor_attributes".
 void set_attributes(Draft& node, const Settings& settings, const std::string& path);
 
 // The value of a Constant node.

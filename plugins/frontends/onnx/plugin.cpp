@@ -3,7 +3,7 @@
 #include "common/wire_fields.h"
 #include "order.h"
 #include "scope.h"
-#include "tensors.h"
+#include "values.h"
 #include "versions.h"
 
 namespace graft::onnx {
@@ -85,18 +85,11 @@ void read(const Source& source, const Builder& builder) {
     builder.result(scope.find(name), std::string(name), type);
 }
 
-Value read_tensor(const Source& source, const Builder& builder) {
-  const proto::Tensor tensor = proto::parse_tensor(source.bytes);
-  const Value value = add_constant(builder, tensor, source.path);
-  Builder::set_name(value, tensor.name);
-  return value;
-}
-
 }  // namespace
 }  // namespace graft::onnx
 
 GRAFT_PLUGIN(registry) {
   using namespace graft::onnx;
   registry.add(
-      graft::Frontend{"onnx", "Reads ONNX models and tensors", recognizes, read, read_tensor});
+      graft::Frontend{"onnx", "Reads ONNX models and tensors", recognizes, read, read_value});
 }

@@ -168,3 +168,29 @@ import sys, graft
 graft.InferenceSession("{identity(CUBE.dtype)}").run(None, dict(x=[1.0]))
 print("ml_dtypes" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def map_type(keys, values):
+    return helper.make_map_type_proto(keys, helper.make_tensor_type_proto(values, None))
+
+
+@pytest.mark.parametrize(
+    ("keys", "values", "given"),
+    [
+        (TensorProto.STRING, TensorProto.FLOAT, {"b": 0.5, "a": 2, "": np.float64(3)}),
+        (TensorProto.INT64, TensorProto.STRING, {7: "seven", -1: "é"}),
+        (TensorProto.INT64, TensorProto.INT64, {}),
+    ],
+)
+def test_maps_are_dicts(identity, keys, values, given):
+    one = map_type(keys, values)
+    assert graft.InferenceSession(identity(one)).run(None, {"x": given}) == [given]
+    many = graft.InferenceSession(identity(helper.make_sequence_type_proto(one)))
+    assert many.run(None, {"x": [given, {}, given]}) == [[given, {}, given]]
+
+
+@pytest.mark.parametrize("given", [[1], {"a": 1}, {1: 0.5}, {1: [1, 2]}])
+def test_a_wrong_map_is_refused(identity, given):
+    session = graft.InferenceSession(identity(map_type(TensorProto.INT64, TensorProto.INT64)))
+    with pytest.raises(graft.Error, match='input "x"'):
+        session.run(None, {"x": given})

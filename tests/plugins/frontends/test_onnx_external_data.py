@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto
 
 import graft
-from plugins.frontends.onnx_models import model_of
+from plugins.frontends.onnx_models import model_of, parse
 
 WEIGHTS = np.float32([1, 2, 3, 4])
 
@@ -19,12 +19,17 @@ def folder(tmp_path):
     return tmp_path / "model"
 
 
-def write_model(folder, location="weights.bin", count=4, **entries):
+def external(name, element, dims, location="weights.bin", **entries):
     tensor = TensorProto(
-        name="w", data_type=TensorProto.FLOAT, dims=[count], data_location=TensorProto.EXTERNAL
+        name=name, data_type=element, dims=dims, data_location=TensorProto.EXTERNAL
     )
     for key, value in {"location": location, **entries}.items():
         tensor.external_data.add(key=key, value=str(value))
+    return tensor
+
+
+def write_model(folder, location="weights.bin", count=4, **entries):
+    tensor = external("w", TensorProto.FLOAT, [count], location, **entries)
     path = folder / "model.onnx"
     path.write_bytes(model_of([], {}, ["w"], initializer=[tensor]).SerializeToString())
     return path
@@ -86,3 +91,33 @@ def test_bad_entries(folder, entries, message):
 def test_bytes_have_no_folder(folder):
     with pytest.raises(graft.Error, match="load the model from its path"):
         weights_of(write_model(folder).read_bytes())
+
+
+@pytest.mark.full
+def test_a_model_of_over_2_gib(folder):
+    """One weight of more than 2**31 elements, and one that lies past 4 GiB in a sparse file."""
+    rows, width, far = 2**21 + 8, 2**10, 2**32 + 12
+    last = np.arange(width).astype(np.int8)
+    matrix = np.linspace(-1, 1, width * 8, dtype=np.float32).reshape(width, 8)
+    with (folder / "weights.bin").open("wb") as file:
+        file.seek((rows - 1) * width)
+        file.write(last.tobytes())
+        file.seek(far)
+        file.write(matrix.tobytes())
+    model = parse("""
+        large (int64[2] i) => (float[2,8] y) {
+            rows = Gather(table, i)
+            x = Cast<to = 1>(rows)
+            y = MatMul(x, matrix)
+        }""")
+    model.graph.initializer.extend(
+        [
+            external("table", TensorProto.INT8, [rows, width], length=rows * width),
+            external("matrix", TensorProto.FLOAT, matrix.shape, offset=far),
+        ]
+    )
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+
+    (y,) = graft.InferenceSession(folder / "model.onnx").run(None, {"i": np.int64([rows - 1, 5])})
+
+    np.testing.assert_allclose(y, [last @ matrix.astype(np.float64), np.zeros(8)], rtol=1e-4)
