@@ -1,6 +1,7 @@
 #include "common/einsum.h"
 
 #include <cctype>
+#include <numeric>
 
 namespace graft {
 namespace {
@@ -37,6 +38,14 @@ std::string implicit_output(std::string_view left) {
   for (char c = 'A'; c <= 'z'; ++c)
     if (std::count(left.begin(), left.end(), c) == 1) output += c;
   return output;
+}
+
+std::string filter(std::string_view labels, std::string_view others, bool is_in) {
+  std::string result;
+  for (const char label : labels)
+    if ((others.find(label) != others.npos) == is_in && result.find(label) == result.npos)
+      result += label;
+  return result;
 }
 
 }  // namespace
@@ -81,5 +90,22 @@ Shape Einsum::shape_of(std::string_view labels) const {
   for (const char label : labels) shape.push_back(dims.at(label));
   return shape;
 }
+
+std::string Einsum::needed_after(size_t operand) const {
+  return std::accumulate(inputs.begin() + operand + 1, inputs.end(), output);
+}
+
+std::string labels_within(std::string_view labels, std::string_view others) {
+  return filter(labels, others, true);
+}
+std::string labels_without(std::string_view labels, std::string_view others) {
+  return filter(labels, others, false);
+}
+
+EinsumPair::EinsumPair(std::string_view left, std::string_view right, std::string_view needed)
+    : batch(labels_within(labels_within(left, right), needed)),
+      rows(labels_within(labels_without(left, right), needed)),
+      summed(labels_without(labels_within(left, right), needed)),
+      columns(labels_within(labels_without(right, left), needed)) {}
 
 }  // namespace graft

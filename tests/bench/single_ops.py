@@ -1,5 +1,6 @@
 """The single-op models of the sweep, in the variants that real models use."""
 
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -44,7 +45,10 @@ class Case:
 
     def __str__(self) -> str:
         attributes = (f"{name}={value}" for name, value in self.attributes.items())
-        parts = [*map(str, self.operands), *attributes]
+        parts = [
+            *(textwrap.shorten(str(x), 40, placeholder=" ...") for x in self.operands),
+            *attributes,
+        ]
         return f"{self.op}({'; '.join(parts).replace(', ', ',').replace(';', ',')})"
 
 
@@ -229,8 +233,43 @@ def _images(c: int, s: int) -> Iterator[Case]:
     yield from _each("Resize", F32[1, 3, s * 4, s * 4], None, [1, 1, 1.5, 1.5], mode="linear")
 
 
+def _sampling(c: int, s: int) -> Iterator[Case]:
+    x = F32[1, c, s, s]
+    for mode in "nearest", "linear", "cubic":
+        yield from _each("GridSample", x, F32.within(-1.1, 1.1)[1, s, s, 2], mode=mode)
+    boxes = [[0.0, 1.0, s / 2, s - 2.5]] * s
+    yield from _each("RoiAlign", x, boxes, I64.within(0, 1)[s], output_height=7, output_width=7)
+    yield from _each("AffineGrid", F32[1, 2, 3], [1, 3, s * 4, s * 4])
+    yield from _each("Col2Im", F32[1, c * 4, s * s // 4], [s, s], [2, 2], strides=[2, 2])
+    yield from _each("MeanVarianceNormalization", x)
+    yield from _each("ReverseSequence", F32[s, s, c], I64.within(1, s)[s])
+    yield from _each("DFT", F32[c, s * 8, 1], onesided=1)
+    yield from _each("DFT", F32[c, 256, 2])
+    yield from _each("STFT", F32[1, s * 256, 1], 128, WEIGHT[512])
+
+
+def _quantized(n: int, d: int) -> Iterator[Case]:
+    bytes_in, zero = U8[n, d], np.uint8(128)
+    weights = Random("int8", (d, d), -60, 60, weight=True)
+    yield from _each("QuantizeLinear", F32[n, d], 0.02, zero)
+    yield from _each("DequantizeLinear", bytes_in, 0.02, zero)
+    yield from _each("DequantizeLinear", bytes_in, WEIGHT[n], axis=0)
+    yield from _each("DynamicQuantizeLinear", F32[n, d], outputs=3)
+    yield from _each("MatMulInteger", U8[n // 4, d], weights, zero)
+
+
+def _transformers(n: int, d: int) -> Iterator[Case]:
+    x, heads = F32[1, n, d], F32[1, d // 64, n // 4, 64]
+    yield from _each("Attention", heads, heads, heads)
+    yield from _each("Attention", heads, heads, heads, is_causal=1)
+    yield from _each("RotaryEmbedding", heads, F32[1, n // 4, 32], F32[1, n // 4, 32])
+    yield from _each("com.microsoft.BiasGelu com.microsoft.FastGelu", x, WEIGHT[d])
+    yield from _each("com.microsoft.SkipLayerNormalization", x, x, WEIGHT[d], WEIGHT[d])
+
+
 def all_cases() -> Iterator[Case]:
     for rows, columns, channels, side in (16, 64, 16, 8), (512, 768, 64, 56):
-        for family in _elementwise, _movement, _along_axes, _products:
+        for family in _elementwise, _movement, _along_axes, _products, _quantized, _transformers:
             yield from family(rows, columns)
         yield from _images(channels, side)
+        yield from _sampling(channels, side)

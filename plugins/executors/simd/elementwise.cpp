@@ -1,19 +1,35 @@
 // Element-wise nodes and groups of them, with broadcasts, in any mix of plain and channels-last.
 #include "chain.h"
+#include "common/convert.h"
 #include "image.h"
 
 namespace graft::simd {
 namespace {
 
 struct External {
+  const std::byte* data(const Call& call) const {
+    const auto input = operand.input();
+    return input ? call.input(*input).data()
+                 : reinterpret_cast<const std::byte*>(operand.data(call));
+  }
+
   Operand operand;
   bool is_channels_last;
+  int64_t element_size;
 };
+
+Operand operand_for(const Group& group, Value value) {
+  if (Chain::dtype_read(value) == value.dtype()) return group.operand(value);
+  const Tensor constant = value.type().constant();
+  const Floats floats = group.pool().allocate(constant.count());
+  Converter(constant.dtype(), DType::f32)(constant.data(), 1, floats.get(), constant.count());
+  return {floats, constant.shape()};
+}
 
 // The output's axes in the order of memory, innermost first, merged where every operand allows.
 struct Axis {
   int64_t size = 1;
-  std::array<int64_t, 2 * Chain::longest> strides{};
+  std::array<int64_t, Chain::most_externals> strides{};
 };
 
 // By logical axis, aligned to the output's rank; zero where the operand repeats.
@@ -55,7 +71,8 @@ class Elementwise {
     std::vector<Value> values;
     chain_ = Chain(group.nodes(), values);
     for (const Value value : values)
-      externals_.push_back({group.operand(value), is_channels_last(group.placement(value))});
+      externals_.push_back({operand_for(group, value), is_channels_last(group.placement(value)),
+                            static_cast<int64_t>(size_of(Chain::dtype_read(value)))});
   }
 
   void operator()(const Preparation& preparation) const {
@@ -63,9 +80,10 @@ class Elementwise {
     const Sizes own_strides = strides_in(shape, moves_channels_, shape.size());
     std::vector<Sizes> strides;
     strides.reserve(externals_.size());
-    for (const auto& [operand, moves_channels] : externals_) {
+    for (const auto& [operand, moves_channels, element_size] : externals_) {
       strides.push_back(strides_in(operand.shape(preparation), moves_channels, shape.size()));
-      if (operand.input() && strides.back() == own_strides)
+      if (operand.input() && strides.back() == own_strides &&
+          preparation.input(*operand.input()).dtype() == preparation.output().dtype())
         preparation.may_overwrite(0, *operand.input());
     }
     preparation.run([this, axes = merged_axes(shape, moves_channels_, strides),
@@ -87,15 +105,17 @@ class Elementwise {
     const int64_t columns = axes[0].size;
     Chain::Externals rows;
     while (row < end_row) {
-      for (size_t n = 0; n < externals_.size(); ++n)
-        rows[n] = {externals_[n].operand.data(call) + column * axes[0].strides[n],
+      for (size_t n = 0; n < externals_.size(); ++n) {
+        int64_t offset = column * axes[0].strides[n];
+        for (int64_t i = 1, rest = row; rest > 0; rest /= axes[i++].size)
+          offset += rest % axes[i].size * axes[i].strides[n];
+        rows[n] = {externals_[n].data(call) + offset * externals_[n].element_size,
                    axes[1].strides[n], axes[0].strides[n]};
-      for (int64_t i = 1, rest = row; rest > 0; rest /= axes[i++].size)
-        for (size_t n = 0; n < externals_.size(); ++n)
-          rows[n].data += rest % axes[i].size * axes[i].strides[n];
+      }
       const int64_t height = std::min(end_row - row, axes[1].size - (row ? row % axes[1].size : 0));
-      chain_.run(rows, call.output().data<float>() + row * columns + column, columns, height,
-                 end_column - column);
+      const Tensor output = call.output();
+      chain_.run(rows, output.data() + (row * columns + column) * size_of(output.dtype()), columns,
+                 height, end_column - column);
       row += height;
     }
   }
@@ -111,7 +131,8 @@ void choose_layouts(const Group& group, NodeLayouts& layouts) {
   for (size_t i = 0; i < node.input_count(); ++i) {
     if (!node.input(i) || !is_channels_last(node.input(i).placement())) continue;
     layouts.inputs[i] = node.input(i).placement();
-    if (node.output().format() == layouts.inputs[i].format) layouts.outputs[0] = layouts.inputs[i];
+    if (is_f32(node.output()) && node.output().format() == layouts.inputs[i].format)
+      layouts.outputs[0] = layouts.inputs[i];
   }
 }
 
@@ -119,19 +140,24 @@ void choose_layouts(const Group& group, NodeLayouts& layouts) {
 bool extends(const std::vector<Node>& group, Node next) {
   const Type before = group.front().output().type();
   const Type after = next.output().type();
-  if (group.size() >= Chain::longest || !operation_of(next) || !before.has_rank() ||
-      !after.has_rank(before.rank()))
+  if (group.size() >= Chain::longest || !Chain::takes(next) || Chain::ends_with(group.back()) ||
+      !before.has_rank() || !after.has_rank(before.rank()))
     return false;
+  if (next.is("Cast") && group.back().is("Cast")) return false;  // They may yet cancel.
   const Shape from = before.shape();
   const Shape to = after.shape();
   return std::equal(from.begin(), from.end(), to.begin(),
                     [](Dim a, Dim b) { return !a.is(1) || b.is(1); });
 }
 
+// Logic alone is faster in bytes.
+bool claims(Node node) {
+  return Chain::takes(node) && (is_f32(node.input(0)) || is_f32(node.output()));
+}
+
 }  // namespace
 
-const Family elementwise{[](Node node) { return operation_of(node).has_value(); },
-                         [](const Group& group) { return Kernel{Elementwise(group)}; },
+const Family elementwise{claims, [](const Group& group) { return Kernel{Elementwise(group)}; },
                          choose_layouts, extends};
 
 }  // namespace graft::simd

@@ -1,4 +1,4 @@
-// Softmax, LayerNormalization, RMSNormalization and InstanceNormalization, along dense rows.
+// The softmaxes, and layer, RMS and instance normalisation, along dense rows.
 #include "image.h"
 #include "vector/routines.h"
 
@@ -35,11 +35,12 @@ void place_softmax(const Group& group, NodeLayouts& layouts) {
 }
 
 Kernel compile_softmax(const Group& group) {
-  return {[axis = group.first().integer("axis")](const Preparation& preparation) {
+  return {[axis = group.first().integer("axis"),
+           takes_log = group.first().is("LogSoftmax")](const Preparation& preparation) {
     const int64_t columns = preparation.output().dim(axis);
     run_on_rows(preparation, columns,
                 [=](const Call&, const float* x, float* y, int64_t, int64_t rows) {
-                  softmax_rows(x, y, rows, columns);
+                  softmax_rows(x, y, rows, columns, takes_log);
                 });
   }};
 }

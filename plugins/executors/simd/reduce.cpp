@@ -1,4 +1,4 @@
-// Sums and means over neighbouring axes, of which a global average pool is one.
+// Sums, means and extremes over neighbouring axes, as in the global pools.
 #include "image.h"
 #include "vector/routines.h"
 
@@ -9,9 +9,11 @@ namespace {
 std::optional<std::pair<size_t, size_t>> reduced_axes(Node node) {
   const Type type = node.input(0).type();
   if (!is_f32(node.input(0)) || type.constant() || !type.has_rank()) return std::nullopt;
-  if (node.is("GlobalAveragePool"))
+  if (node.op().starts_with("Global"))
     return type.rank() > 2 ? std::optional(std::pair{size_t{2}, type.rank()}) : std::nullopt;
   const Tensor given = node.input(1).constant();
+  if (!node.input(1) && !node.flag("noop_with_empty_axes"))
+    return std::pair{size_t{0}, type.rank()};
   if (!given || given.count() == 0) return std::nullopt;
   std::vector<size_t> axes;
   for (const int64_t axis : given.to_vector<int64_t>())
@@ -33,13 +35,22 @@ void choose_layouts(const Group& group, NodeLayouts& layouts) {
   if (node.output().format() == placement.format) layouts.outputs[0] = placement;
 }
 
+Fold fold_of(Node node) {
+  if (node.is("ReduceMax") || node.is("GlobalMaxPool")) return Fold::max;
+  if (node.is("ReduceMin")) return Fold::min;
+  if (node.is("ReduceL1")) return Fold::magnitudes;
+  return node.is("ReduceSumSquare") ? Fold::squares : Fold::sum;
+}
+
 Kernel compile(const Group& group) {
   const Node node = group.first();
   const bool moves_channels = is_channels_last(node.input(0).placement());
   const auto [first, end] = *reduced_axes(node);
   const size_t shift = moves_channels ? 1 : 0;
   return {[order = stored_axes(node.input(0).type().rank(), moves_channels), first = first - shift,
-           end = end - shift, is_mean = !node.is("ReduceSum")](const Preparation& preparation) {
+           end = end - shift, fold = fold_of(node),
+           is_mean = node.is("ReduceMean") ||
+                     node.is("GlobalAveragePool")](const Preparation& preparation) {
     const Sizes stored = permute(preparation.input(0).shape(), order);
     const int64_t outer = product(stored.slice(0, first));
     const int64_t length = product(stored.slice(first, end));
@@ -49,13 +60,17 @@ Kernel compile(const Group& group) {
       const float* x = call.input(0).data<float>();
       float* y = call.output().data<float>();
       const int64_t cost = outer * length * inner * element_cost / 4;
+      // The threads share the outer axes or, where those are short, cache lines of the inner ones.
       const int64_t lines = divide_up(inner, line_floats);
-      share(call, inner == 1 ? outer : lines, cost, [&](int64_t from, int64_t to, size_t) {
-        if (inner == 1) return sum_each_row(x + from * length, to - from, length, scale, y + from);
-        const int64_t column = from * line_floats;
-        for (int64_t n = 0; n < outer; ++n)
-          sum_rows(x + n * length * inner + column, inner, length,
-                   std::min(to * line_floats, inner) - column, scale, y + n * inner + column);
+      const bool by_outer = outer >= lines;
+      share(call, by_outer ? outer : lines, cost, [&](int64_t from, int64_t to, size_t) {
+        if (inner == 1)
+          return fold_rows(fold, x + from * length, to - from, length, scale, y + from);
+        const int64_t column = by_outer ? 0 : from * line_floats;
+        const int64_t width = by_outer ? inner : std::min(to * line_floats, inner) - column;
+        for (int64_t n = by_outer ? from : 0; n < (by_outer ? to : outer); ++n)
+          fold_columns(fold, x + n * length * inner + column, inner, length, width, scale,
+                       y + n * inner + column);
       });
     });
   }};

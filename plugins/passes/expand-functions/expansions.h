@@ -35,4 +35,9 @@ void add_transformer_expansions(Expansions& table);
 void add_microsoft_expansions(Expansions& table);
 void add_microsoft_attention_expansions(Expansions& table);
 
+// Lowerings are for ops that `generic` can run. They see only nodes whose first input is float32 of
+// known rank, and give nothing to leave a node as it is.
+void add_layer_lowerings(Expansions& table);
+void add_product_lowerings(Expansions& table);
+
 }  // namespace graft::functions

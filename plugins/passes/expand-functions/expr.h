@@ -62,6 +62,7 @@ Expr where(const Expr& condition, const Term& yes, const Term& no);
 
 // The size of an axis, as an int64 list of one.
 Expr dim(const Expr& x, int64_t axis);
+inline Expr dims_from(const Expr& x, int64_t axis) { return op("Shape", {x}, {{"start", axis}}); }
 // The int64 list that joins lists and numbers: `list({dim(x, 0), 4})`.
 Expr list(const Terms& items);
 // The int64 list 0, 1, ... up to a `count` of one element.
@@ -71,6 +72,10 @@ Expr iota(const Expr& count);
 Expr filled(const Expr& shape, const Term& number, const Expr& like);
 
 inline Expr reshape(const Expr& x, const Term& shape) { return op("Reshape", {x, shape}); }
+// To the `list` of these sizes, in which 0 is a size like any other.
+inline Expr reshape_to(const Expr& x, const Terms& sizes) {
+  return op("Reshape", {x, list(sizes)}, {{"allowzero", 1}});
+}
 inline Expr squeeze(const Expr& x, const Sizes& axes) { return op("Squeeze", {x, axes}); }
 inline Expr unsqueeze(const Expr& x, const Sizes& axes) { return op("Unsqueeze", {x, axes}); }
 inline Expr transpose(const Expr& x, const Sizes& perm) {

@@ -48,6 +48,19 @@ void expand_functions(const PassRun& run) {
   run.apply(rules);
 }
 
+void lower(const PassRun& run) {
+  Expansions table;
+  add_layer_lowerings(table);
+  add_product_lowerings(table);
+  const auto lower_node = [&](Rewriter&, Node node) {
+    const auto found = table.find(node.op());
+    if (found == table.end()) return false;
+    const Type x = node.input(0).type();
+    return x.dtype() == DType::f32 && x.has_rank() && expand(node, found->second);
+  };
+  run.apply({{"", lower_node, "lowered"}});
+}
+
 }  // namespace
 }  // namespace graft::functions
 
@@ -56,4 +69,8 @@ GRAFT_PLUGIN(registry) {
       {.name = "expand-functions",
        .summary = "Rewrites the ops that have no kernel as formulas of others",
        .run = graft::functions::expand_functions}));
+  registry.add(graft::before_layouts(
+      {.name = "expand-functions.lower",
+       .summary = "Rewrites the rarer float32 layers as formulas of those with fast kernels",
+       .run = graft::functions::lower}));
 }

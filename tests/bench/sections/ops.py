@@ -18,11 +18,12 @@ from bench.report import SPEED_UP, Cell, Failure, Table, with_threads
 from bench.single_ops import Case, Random, all_cases
 
 OPSET = 23
+OLDER_OPSETS = {"RoiAlign": 21}  # ONNX Runtime lacks the later versions.
 SECONDS = 0.004  # For each engine and case.
 SLOW = 1.5
 
 
-def _save(case: Case, path: Path) -> Feeds:
+def save_model(case: Case, path: Path) -> Feeds:
     rng = np.random.default_rng(0)
     feeds, constants, names = {}, [], []
     for index, operand in enumerate(case.operands):
@@ -46,7 +47,8 @@ def _save(case: Case, path: Path) -> Feeds:
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         constants,
     )
-    opsets = [helper.make_opsetid(*pair) for pair in ({domain: 1} | {"": OPSET}).items()]
+    versions = {domain: 1} | {"": OLDER_OPSETS.get(op, OPSET)}
+    opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
     onnx.save(helper.make_model(graph, ir_version=10, opset_imports=opsets), path)
     return feeds
 
@@ -62,7 +64,7 @@ def _microseconds(run: Run, feeds: Feeds) -> float:
 
 
 def _measure(case: Case, path: Path, threads: int) -> tuple[float, float]:
-    feeds = _save(case, path)
+    feeds = save_model(case, path)
     # Graft goes first, because ONNX Runtime's workers spin for as long as its session lives.
     engine = load_graft(path, threads)
     ours, actual = _microseconds(engine, feeds), engine(feeds)

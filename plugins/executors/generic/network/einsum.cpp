@@ -9,22 +9,6 @@
 namespace graft::generic::network {
 namespace {
 
-bool has(std::string_view labels, char label) { return labels.find(label) != std::string::npos; }
-
-// Those of `labels` that are in `others`, or that are not; each once.
-std::string filter(std::string_view labels, std::string_view others, bool is_in) {
-  std::string result;
-  for (const char label : labels)
-    if (has(others, label) == is_in && !has(result, label)) result += label;
-  return result;
-}
-std::string within(std::string_view labels, std::string_view others) {
-  return filter(labels, others, true);
-}
-std::string without(std::string_view labels, std::string_view others) {
-  return filter(labels, others, false);
-}
-
 // How far a step along each of `walked` moves. A repeated label walks a diagonal.
 Sizes strides_along(std::string_view walked, std::string_view labels, const Sizes& shape) {
   const Sizes own = broadcast_strides(shape, shape.size());
@@ -41,12 +25,8 @@ class Contraction {
 
   void run(const Operands& call) const {
     Term result = operand(call, 0);
-    for (size_t i = 1; i < call.input_count(); ++i) {
-      std::string needed = einsum_.output;
-      for (size_t later = i + 1; later < call.input_count(); ++later)
-        needed += einsum_.inputs[later];
-      result = contract(result, operand(call, i), needed);
-    }
+    for (size_t i = 1; i < call.input_count(); ++i)
+      result = contract(result, operand(call, i), einsum_.needed_after(i));
     const std::vector<T> y = arrange(result, einsum_.output);
     std::copy(y.begin(), y.end(), call.output().data<T>());
   }
@@ -67,7 +47,7 @@ class Contraction {
 
   // The term's elements in the order of `labels`, summed over its other labels.
   std::vector<T> arrange(const Term& term, const std::string& labels) const {
-    const std::string walked = labels + without(term.labels, labels);
+    const std::string walked = labels + labels_without(term.labels, labels);
     const StridedWalk<2> walk(sizes(walked), {strides_along(walked, term.labels, term.shape),
                                               strides_along(walked, labels, sizes(labels))});
     std::vector<T> sums(product(sizes(labels)));
@@ -78,13 +58,8 @@ class Contraction {
     return sums;
   }
 
-  // [batch, rows, summed] times [batch, summed, columns].
   Term contract(const Term& left, const Term& right, const std::string& needed) const {
-    const std::string shared = within(left.labels, right.labels);
-    const std::string batch = within(shared, needed);
-    const std::string summed = without(shared, needed);
-    const std::string rows = within(without(left.labels, shared), needed);
-    const std::string columns = within(without(right.labels, shared), needed);
+    const auto [batch, rows, summed, columns] = EinsumPair(left.labels, right.labels, needed);
     const std::vector<T> a = arrange(left, batch + rows + summed);
     const std::vector<T> b = arrange(right, batch + summed + columns);
 

@@ -69,6 +69,11 @@ HWY_INLINE Vec first_lanes(Vec value, int64_t count, float rest) {
   return count >= lanes ? value : hn::IfThenElse(hn::FirstN(d, count), value, splat(rest));
 }
 
+HWY_INLINE Vec read(const Rows& rows, int64_t row, int64_t i, int64_t count) {
+  const float* data = rows.data + row * rows.stride;
+  return rows.step == 0 ? splat(*data) : load(data + i, count);
+}
+
 HWY_INLINE float sum_of(Vec value) { return hn::GetLane(hn::SumOfLanes(d, value)); }
 
 // These keep a NaN in `x`. On x86, min and max return their second operand for one.

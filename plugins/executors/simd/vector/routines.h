@@ -2,6 +2,8 @@
 // They work on float32, need no alignment, and touch nothing beyond their operands.
 #pragma once
 
+#include <graft/dtype.h>
+
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -74,6 +76,7 @@ void multiply_block(const ProductBlock& block);
 
 // ---- Element-wise ----
 
+// A truth is 1 or 0.
 enum class Opcode : uint8_t {
   add,
   subtract,
@@ -81,7 +84,25 @@ enum class Opcode : uint8_t {
   divide,
   min,
   max,
-  prelu,
+  less,
+  less_or_equal,
+  greater,
+  greater_or_equal,
+  equal,
+  prelu,  // The last with two operands.
+  copy,
+  is_zero,
+  is_nan,
+  is_infinite,
+  floor,
+  ceil,
+  round,
+  sign,
+  cube,
+  sin,
+  cos,
+  atan,
+  softsign,
   negate,
   abs,
   sqrt,
@@ -97,7 +118,9 @@ enum class Opcode : uint8_t {
   softplus,
   mish,
   clamp,         // To [alpha, beta].
-  elu,           // With scale alpha.
+  threshold,     // Zero unless above alpha.
+  selu,          // beta * elu(x), with scale alpha.
+  celu,          // alpha * elu(x / alpha)
   leaky_relu,    // With slope alpha.
   hard_sigmoid,  // Of alpha * x + beta.
   swish,         // x * sigmoid(alpha * x)
@@ -117,6 +140,11 @@ struct Rows {
 };
 void apply_operation(const Operation& operation, const Rows& a, const Rows& b, float* output,
                      int64_t output_stride, int64_t rows, int64_t columns);
+void select_rows(const Rows& condition, const Rows& yes, const Rows& no, float* output,
+                 int64_t output_stride, int64_t rows, int64_t columns);
+// As Cast does. Bools and float16 have vector loops both ways, and uint8 into floats.
+void convert_to_floats(DType dtype, const void* input, int64_t count, float* output);
+void convert_from_floats(const float* input, int64_t count, DType dtype, void* output);
 
 // ---- Windows over channels-last images ----
 
@@ -151,7 +179,8 @@ void winograd_weights(int64_t tile, const float* taps, int64_t tap_stride, int64
 
 // ---- Along rows ----
 
-void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns);
+void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns,
+                  bool takes_log = false);
 
 struct Normalization {
   bool centers;  // False for the root mean square alone.
@@ -161,11 +190,13 @@ struct Normalization {
 void normalize_rows(const float* input, float* output, int64_t rows, int64_t columns,
                     const Normalization& how);
 
-// output[c] = scale * the sum of column c
-void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns, float scale,
-              float* output);
-// output[r] = scale * the sum of row r
-void sum_each_row(const float* input, int64_t rows, int64_t columns, float scale, float* output);
+enum class Fold : uint8_t { sum, magnitudes, squares, max, min };  // The first three are sums.
+// output[c] = scale * the fold of column c
+void fold_columns(Fold fold, const float* input, int64_t stride, int64_t rows, int64_t columns,
+                  float scale, float* output);
+// output[r] = scale * the fold of row r
+void fold_rows(Fold fold, const float* input, int64_t rows, int64_t columns, float scale,
+               float* output);
 // output = the sum of weights[i] * rows[i]
 void mix_rows(const float* const* rows, const float* weights, int64_t count, int64_t columns,
               float* output);

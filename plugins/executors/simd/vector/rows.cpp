@@ -1,6 +1,4 @@
-// Routines that reduce, mix or transpose rows.
-#include <cmath>
-
+// Routines that mix, copy or transpose rows.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "vector/rows.cpp"
 #include <hwy/foreach_target.h>
@@ -9,85 +7,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace graft::simd::HWY_NAMESPACE {
-namespace {
-
-// The sum of `term(x)` over a row, in several chains so that the additions overlap.
-template <class Term>
-HWY_INLINE float sum_over(const float* row, int64_t length, const Term& term) {
-  std::array<Vec, 4> sums{splat(0), splat(0), splat(0), splat(0)};
-  for (; length >= 4 * lanes; length -= 4 * lanes) {
-    GRAFT_UNROLL for (Vec& sum : sums) sum += term(load(std::exchange(row, row + lanes)));
-  }
-  for_vectors(length, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-    sums[0] += first_lanes(term(load(row + i, count)), count, 0);
-  });
-  return sum_of((sums[0] + sums[1]) + (sums[2] + sums[3]));
-}
-
-HWY_INLINE Vec read(const Rows& rows, int64_t row, int64_t i, int64_t count) {
-  const float* data = rows.data + row * rows.stride;
-  return rows.step == 0 ? splat(*data) : load(data + i, count);
-}
-
-}  // namespace
-
-void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns) {
-  constexpr float nothing = -std::numeric_limits<float>::infinity();
-  for (; rows > 0; --rows, input += columns, output += columns) {
-    Vec top = splat(nothing);
-    for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      top = hn::Max(top, first_lanes(load(input + i, count), count, nothing));
-    });
-    top = hn::MaxOfLanes(d, top);
-    Vec sum = splat(0);
-    for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      const Vec power = exp(load(input + i, count) - top);
-      sum += first_lanes(power, count, 0);
-      store(power, output + i, count);
-    });
-    const Vec factor = splat(1 / sum_of(sum));
-    for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      store(load(output + i, count) * factor, output + i, count);
-    });
-  }
-}
-
-void normalize_rows(const float* input, float* output, int64_t rows, int64_t columns,
-                    const Normalization& given) {
-  const Normalization how = given;
-  const auto length = static_cast<float>(columns);
-  for (int64_t row = 0; row < rows; ++row, input += columns, output += columns) {
-    const Vec mean =
-        splat(how.centers ? sum_over(input, columns, [](Vec x) { return x; }) / length : 0);
-    const float squares = sum_over(input, columns, [&](Vec x) { return (x - mean) * (x - mean); });
-    const Vec factor = splat(1 / std::sqrt(squares / length + how.epsilon));
-    for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      const Vec standard = (load(input + i, count) - mean) * factor;
-      store(hn::MulAdd(standard, read(how.scale, row, i, count), read(how.bias, row, i, count)),
-            output + i, count);
-    });
-  }
-}
-
-void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns, float scale,
-              float* output) {
-  // Short sums of sums, which bounds the rounding error and reads memory in order.
-  constexpr int64_t chunk = 32;
-  std::fill_n(output, columns, 0 * scale);  // The mean of nothing is NaN.
-  for (; rows > 0; rows -= chunk, input += chunk * stride) {
-    for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      Vec sum = splat(0);
-      for (int64_t r = 0; r < std::min(rows, chunk); ++r)
-        sum += load(input + r * stride + i, count);
-      store(hn::MulAdd(sum, splat(scale), load(output + i, count)), output + i, count);
-    });
-  }
-}
-
-void sum_each_row(const float* input, int64_t rows, int64_t columns, float scale, float* output) {
-  for (int64_t r = 0; r < rows; ++r)
-    output[r] = scale * sum_over(input + r * columns, columns, [](Vec x) { return x; });
-}
 
 void mix_rows(const float* const* rows, const float* weights, int64_t row_count, int64_t columns,
               float* output) {
@@ -101,6 +20,11 @@ void mix_rows(const float* const* rows, const float* weights, int64_t row_count,
 
 void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
                float* output, int64_t output_stride) {
+  if (columns == 1) {
+    for (int64_t r = 0; r < rows; ++r)
+      hwy::CopyBytes<sizeof(float)>(input + r * input_stride, output + r * output_stride);
+    return;
+  }
   for (; rows > 0; --rows, input += input_stride, output += output_stride) {
     for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
       store(load(input + i, count), output + i, count);
@@ -174,30 +98,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graft::simd {
 
-HWY_EXPORT(softmax_rows);
-HWY_EXPORT(normalize_rows);
-HWY_EXPORT(sum_rows);
-HWY_EXPORT(sum_each_row);
 HWY_EXPORT(mix_rows);
 HWY_EXPORT(copy_rows);
 HWY_EXPORT(gather_rows);
 HWY_EXPORT(transpose);
 HWY_EXPORT(lstm_cell);
 
-void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns) {
-  HWY_DYNAMIC_DISPATCH(softmax_rows)(input, output, rows, columns);
-}
-void normalize_rows(const float* input, float* output, int64_t rows, int64_t columns,
-                    const Normalization& how) {
-  HWY_DYNAMIC_DISPATCH(normalize_rows)(input, output, rows, columns, how);
-}
-void sum_rows(const float* input, int64_t stride, int64_t rows, int64_t columns, float scale,
-              float* output) {
-  HWY_DYNAMIC_DISPATCH(sum_rows)(input, stride, rows, columns, scale, output);
-}
-void sum_each_row(const float* input, int64_t rows, int64_t columns, float scale, float* output) {
-  HWY_DYNAMIC_DISPATCH(sum_each_row)(input, rows, columns, scale, output);
-}
 void mix_rows(const float* const* rows, const float* weights, int64_t count, int64_t columns,
               float* output) {
   HWY_DYNAMIC_DISPATCH(mix_rows)(rows, weights, count, columns, output);

@@ -1,0 +1,180 @@
+// Layers that `generic` can run, as formulas of those that have fast float32 kernels.
+#include <limits>
+
+#include "common/axes.h"
+#include "common/axis_order.h"
+#include "expansions.h"
+
+namespace graft::functions {
+namespace {
+
+// The sum over several taps of a volume's depth takes a node for each.
+constexpr int64_t most_depth_taps = 16;
+
+Expr reduce(const char* name, const Expr& x, int64_t axis) { return op(name, {x, Sizes{axis}}); }
+
+// With the node's own axes and attributes.
+Expr reduce_like(const Function& f, std::string name, const Expr& x) {
+  return op(std::move(name), {x, f[1]}, f.node().attributes());
+}
+
+// Max(a, b, c)  =>  Max(Max(a, b), c)
+Exprs pairs(const Function& f) {
+  const size_t count = f.node().input_count();
+  const bool is_mean = f.node().is("Mean");
+  if (count < 3 && !is_mean) return {};
+  Expr result = f[0];
+  for (size_t i = 1; i < count; ++i)
+    result = op(is_mean ? "Add" : std::string(f.node().op()), {result, f[i]});
+  return {is_mean ? result / count : result};
+}
+
+Exprs clip_to_variables(const Function& f) {
+  if ((!f[1] || f[1].constant()) && (!f[2] || f[2].constant())) return {};
+  const Expr raised = f[1] ? op("Max", {f[0], reshape(f[1], Sizes{})}) : f[0];
+  return {f[2] ? op("Min", {raised, reshape(f[2], Sizes{})}) : raised};
+}
+
+// ReduceSum(x, [0,2,3])  =>  ReduceSum(ReduceSum(x, [2,3]), [0])
+Exprs reduce_neighbours_first(const Function& f) {
+  if (!f[1].constant()) return {};
+  Sizes axes = normalize_axes(listed_integers(f[1].constant()), f[0].type().rank());
+  std::sort(axes.begin(), axes.end());
+  size_t last_run = axes.size();
+  while (last_run > 1 && axes[last_run - 2] + 1 == axes[last_run - 1]) --last_run;
+  if (last_run-- <= 1) return {};
+  const Node node = f.node();
+  const std::string name(node.op());
+  const Expr inner = op(name, {f[0], axes.slice(last_run)}, node.attributes());
+  return {op(node.is("ReduceSumSquare") ? "ReduceSum" : name, {inner, axes.slice(0, last_run)},
+             node.attributes())};
+}
+
+Exprs log_sum_exp(const Function& f) {
+  constexpr float largest = std::numeric_limits<float>::max();
+  const Expr top =
+      op("ReduceMax", {f[0], f[1]}, {{"noop_with_empty_axes", f.integer("noop_with_empty_axes")}});
+  const Expr shift = op("Clip", {top, -largest, largest});  // Infinity less itself would be NaN.
+  const Expr sum = reduce_like(f, "ReduceSum", op("Exp", {f[0] - shift}));
+  return {op("Log", {sum}) + reduce_like(f, "ReduceMax", shift)};
+}
+
+// Along rows, and over the channels of an image, there are kernels.
+Exprs softmax_across_rows(const Function& f) {
+  const size_t rank = f[0].type().rank();
+  const auto axis = static_cast<int64_t>(normalize_axis(f.integer("axis"), rank));
+  if (axis + 1 == static_cast<int64_t>(rank) || (axis == 1 && rank <= 4)) return {};
+  const Expr shifted = f[0] - reduce("ReduceMax", f[0], axis);
+  const Expr powers = op("Exp", {shifted});
+  const Expr sum = reduce("ReduceSum", powers, axis);
+  return {f.node().is("Softmax") ? powers / sum : shifted - op("Log", {sum})};
+}
+
+Exprs lp_normalization(const Function& f) {
+  const Expr norm = reduce(f.integer("p") == 1 ? "ReduceL1" : "ReduceL2", f[0], f.integer("axis"));
+  return {f[0] / where(equal(norm, 0), 1, norm)};
+}
+
+// Each group is one instance.
+Exprs group_normalization(const Function& f) {
+  const Expr x = f[0];
+  const int64_t groups = f.integer("num_groups");
+  const size_t rank = x.type().rank();
+  if (rank == GRAFT_MAX_RANK || f[1].dtype() != x.dtype() || f[2].dtype() != x.dtype()) return {};
+  const Expr each_group = as_expr(Sizes{groups}, x);
+  const Expr grouped = reshape_to(x, {dim(x, 0), groups, dim(x, 1) / groups, dims_from(x, 2)});
+  const Expr standard =
+      op("InstanceNormalization", {grouped, filled(each_group, 1, x), filled(each_group, 0, x)},
+         {{"epsilon", f.real("epsilon")}});
+  Sizes by_channel = Sizes::filled(rank - 1, 1);
+  by_channel[0] = -1;
+  return {reshape_to(standard, {dims_from(x, 0)}) * reshape(f[1], by_channel) +
+          reshape(f[2], by_channel)};
+}
+
+bool is_plain_volume(const Function& f) {
+  const AxisOrder order(f.node());
+  return f[0].type().has_rank(5) && !order.channels_last() && !order.taps_first() &&
+         f.text("auto_pad") == "NOTSET" && f.node().output_count() == 1;
+}
+
+// A window's list of one number an axis, or of two for pads.
+Sizes window_list(const Function& f, const char* name) {
+  const bool is_pads = std::string_view(name) == "pads";
+  return f.ints(name).empty() ? Sizes::filled(is_pads ? 6 : 3, is_pads ? 0 : 1)
+                              : Sizes(f.ints(name));
+}
+
+// The node's attributes for an image: of the volume's height and width, or of its depth alone.
+Attributes image_window(const Function& f, bool of_depth) {
+  Attributes attributes = f.node().attributes();
+  for (const char* name : {"kernel_shape", "strides", "dilations"}) {
+    if (f.ints(name).empty()) continue;
+    const Sizes list = f.ints(name);
+    attributes.set({name, of_depth ? Sizes{list[0], 1} : list.slice(1)});
+  }
+  const Sizes pads = window_list(f, "pads");
+  attributes.set({"pads", of_depth ? Sizes{pads[0], 0, pads[3], 0}
+                                   : Sizes{pads[1], pads[2], pads[4], pads[5]}});
+  return attributes;
+}
+
+// Each slice of the depth is an image, and each tap along the depth a convolution of some of them.
+Exprs convolve_volume(const Function& f) {
+  if (!is_plain_volume(f) || !f[1].constant() || f[1].constant().dim(2) > most_depth_taps)
+    return {};
+  const int64_t taps = f[1].constant().dim(2);
+  const int64_t stride = window_list(f, "strides")[0];
+  const int64_t dilation = window_list(f, "dilations")[0];
+  const Sizes pads = window_list(f, "pads");
+  const Sizes depth_second{0, 2, 1, 3, 4};
+  const Expr padded =
+      op("Pad", {transpose(f[0], depth_second), Sizes{0, pads[0], 0, 0, 0, 0, pads[3], 0, 0, 0}});
+  Expr slices;
+  Expr sum;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    const int64_t end = tap + 1 < taps ? (tap + 1 - taps) * dilation : to_end;
+    slices = op("Slice", {padded, Sizes{tap * dilation}, Sizes{end}, Sizes{1}, Sizes{stride}});
+    const Expr images = reshape_to(slices, {dim(slices, 0) * dim(slices, 1), dims_from(slices, 2)});
+    const Expr filter = squeeze(slice(f[1], 2, tap, tap + 1), {2});
+    sum = plus(sum, op("Conv", {images, filter, tap == 0 ? f[2] : Expr()}, image_window(f, false)));
+  }
+  return {transpose(reshape_to(sum, {dim(slices, 0), dim(slices, 1), dims_from(sum, 1)}),
+                    depth_second)};
+}
+
+// Over the height and the width, and then over the depth.
+Exprs pool_volume(const Function& f) {
+  if (!is_plain_volume(f)) return {};
+  const Expr x = f[0];
+  const std::string name(f.node().op());
+  const Expr planes = op(name, {reshape_to(x, {dim(x, 0), dim(x, 1) * dim(x, 2), dims_from(x, 3)})},
+                         image_window(f, false));
+  const Expr lines =
+      reshape_to(planes, {dim(x, 0), dim(x, 1), dim(x, 2), dim(planes, 2) * dim(planes, 3)});
+  const Expr y = op(name, {lines}, image_window(f, true));
+  return {reshape_to(y, {dim(y, 0), dim(y, 1), dim(y, 2), dims_from(planes, 2)})};
+}
+
+}  // namespace
+
+void add_layer_lowerings(Expansions& table) {
+  for (const char* name : {"Sum", "Mean", "Min", "Max"}) table[name] = pairs;
+  table["Clip"] = clip_to_variables;
+  for (const char* name : {"Sum", "Mean", "Min", "Max", "L1", "SumSquare"})
+    table[cat("Reduce", name)] = reduce_neighbours_first;
+  table["ReduceL2"] = [](const Function& f) -> Exprs {
+    return {op("Sqrt", {reduce_like(f, "ReduceSumSquare", f[0])})};
+  };
+  table["ReduceLogSum"] = [](const Function& f) -> Exprs {
+    return {op("Log", {reduce_like(f, "ReduceSum", f[0])})};
+  };
+  table["ReduceLogSumExp"] = log_sum_exp;
+  table["Softmax"] = table["LogSoftmax"] = softmax_across_rows;
+  table["LpNormalization"] = lp_normalization;
+  table["GroupNormalization"] = group_normalization;
+  table["Conv"] = convolve_volume;
+  table["MaxPool"] = table["AveragePool"] = pool_volume;
+}
+
+}  // namespace graft::functions
