@@ -8,7 +8,7 @@ DirectConv::DirectConv(const Filter& filter, WeightPool& pool) {
   const int64_t size = PackedMatrix::size(filter.taps * inputs, outputs);
   memory_ = pool.allocate(filter.groups * size);
   for (int64_t group = 0; group < filter.groups; ++group) {
-    const PackedMatrix& matrix =
+    PackedMatrix& matrix =
         groups_.emplace_back(filter.taps * inputs, outputs, memory_.get() + group * size);
     const float* source = filter.data + group * outputs * filter.major_stride;
     if (filter.taps == 1 || filter.tap_stride > 1) {
@@ -16,6 +16,7 @@ DirectConv::DirectConv(const Filter& filter, WeightPool& pool) {
     } else {
       matrix.pack_by_tap(source, filter.taps);
     }
+    matrix.balance(pool);
   }
 }
 
@@ -42,7 +43,7 @@ DirectPlan::DirectPlan(std::span<const PackedMatrix> groups, const Geometry& geo
             x_.origin + x_.length > geometry.input.width),
       height_(pads_ ? y_.length : geometry.input.height),
       row_size_((pads_ ? x_.length : geometry.input.width) * geometry.input.channels),
-      passes_(stretches()) {}
+      passes_(stretches(), groups[0].depth()) {}
 
 std::vector<Stretch> DirectPlan::stretches() const {
   const int64_t channels = geometry_.input.channels;

@@ -47,6 +47,8 @@ class MatMul {
     memory_ = group.pool().allocate(PackedMatrix::size(depth, columns));
     weights_ = PackedMatrix(depth, columns, memory_.get());
     pack(weights_, weights_in_place(weights));
+    const Dim count = group.first().output().type().count();
+    if (!count.is_static() || count.value() > 8 * columns) weights_.balance(group.pool());
   }
 
   void operator()(const Preparation& preparation) const {

@@ -3,10 +3,62 @@
 namespace graft::simd {
 namespace {
 
-constexpr int64_t longest_pass = 1024;
 constexpr int64_t most_block_rows = 256;
 constexpr int64_t block_floats = 64 << 10;  // Of the left operand, which stays in the L2 cache.
 constexpr size_t block_panels = 8;
+constexpr int64_t fewest_paired_rows = 10;  // With fewer, the weights arrive too slowly to matter.
+
+int64_t pass_length(int64_t depth) {
+  return depth == 0 ? 1 : round_up(divide_up(depth, divide_up(depth, longest_pass)), 48);
+}
+
+// Blocks of nearly equal height, which is a whole number of register tiles.
+int64_t block_height(int64_t rows, int64_t depth) {
+  if (rows <= 56) return rows;
+  constexpr int64_t unit = 24;
+  const int64_t most = std::clamp<int64_t>(block_floats / (depth + 1), 64, most_block_rows - unit);
+  return rows <= most ? rows
+                      : std::min(rows, round_up(divide_up(rows, divide_up(rows, most)), unit));
+}
+
+// A block's left rows for one pass over balanced weights.
+class ScaledRows {
+ public:
+  void replace_rows(ProductBlock& block, const Pass& pass, const Balance& balance) {
+    // An odd number of cache lines, so that the rows fall into different sets of the cache.
+    const int64_t stride = round_up(pass.length, line_floats) | line_floats;
+    const bool wants_pairs = balance.allows_pairs() && pass.covered == pass.length &&
+                             block.row_count >= fewest_paired_rows;
+    const bool is_in_range =
+        scale_left_rows({std::span(block.rows, block.row_count), pass.stretches, pass.depth,
+                         pass.length, balance.row_factors(), wants_pairs, items_.data(), stride,
+                         terms_.data(), factors_.data()});
+    const int64_t count = wants_pairs && is_in_range ? pairs_in(pass.length) : 0;
+    pairs_ = {count,
+              pass.depth,
+              terms_.data(),
+              factors_.data(),
+              balance.column_terms(pass.index),
+              balance.column_factors()};
+    rest_ = {3 * count, pass.depth + 3 * count, pass.length - 3 * count};
+    for (int64_t r = 0; r < block.row_count; ++r) rows_[r] = &items_[r * stride];
+    block.rows = rows_.data();
+    block.stretches = count > 0 ? std::span<const Stretch>(&rest_, 1) : pass.gathered;
+    block.pairs = &pairs_;
+  }
+
+ private:
+  static constexpr int64_t capacity = (64 + 28) * (longest_pass + line_floats);
+
+  Pairs pairs_;
+  Stretch rest_;
+  std::array<const float*, most_block_rows> rows_;
+  std::array<float, most_block_rows> terms_, factors_;
+  alignas(64) std::array<float, capacity> items_;
+};
+
+// Too large for a stack. It has no destructor, so it does not pin the library.
+constinit thread_local ScaledRows scaled_rows{};
 
 }  // namespace
 
@@ -54,30 +106,36 @@ void PackedMatrix::pack_by_tap(const float* source, int64_t taps) const {
   }
 }
 
+void PackedMatrix::balance(WeightPool& pool) {
+  if (pool.pairs_products() && Balance::pays(depth_, columns_))
+    balance_ = std::make_shared<Balance>(panels_, depth_, columns_, pass_length(depth_), pool);
+}
+
 float PackedMatrix::at(int64_t k, int64_t n) const {
   const auto panel = std::partition_point(panels_.begin(), panels_.end(), [&](const Panel& other) {
     return other.column + other.width <= n;
   });
-  return panel->data[k * panel->width + n - panel->column];
+  const float stored = panel->data[k * panel->width + n - panel->column];
+  return balance_ ? stored * balance_->row_factors()[k] * balance_->column_factors()[n] : stored;
 }
 
-Passes::Passes(const std::vector<Stretch>& stretches) {
-  int64_t filled = 0;
-  for (const Stretch& whole : stretches) {
-    if (whole.length == 0) continue;
-    depth_ += whole.length;
-    const int64_t part =
-        round_up(divide_up(whole.length, divide_up(whole.length, longest_pass)), 4);
-    for (int64_t at = 0; at < whole.length; at += part) {
-      const int64_t length = std::min(part, whole.length - at);
-      if (filled + length > longest_pass) {
-        passes_.emplace_back();
-        filled = 0;
-      }
-      passes_.back().push_back({whole.offset + at, whole.depth + at, length});
-      filled += length;
+Passes::Passes(const std::vector<Stretch>& stretches, int64_t depth) {
+  const int64_t length = pass_length(depth);
+  for (Stretch rest : stretches) {
+    depth_ += rest.length;
+    while (rest.length > 0) {
+      const int64_t index = rest.depth / length;
+      if (passes_.empty() || passes_.back().index != index)
+        passes_.push_back({index, index * length, std::min(length, depth - index * length)});
+      Pass& pass = passes_.back();
+      const int64_t part = std::min(rest.length, pass.depth + length - rest.depth);
+      pass.stretches.push_back({rest.offset, rest.depth, part});
+      pass.gathered.push_back({rest.depth - pass.depth, rest.depth, part});
+      pass.covered += part;
+      rest = {rest.offset + part, rest.depth + part, rest.length - part};
     }
   }
+  if (passes_.empty()) passes_.emplace_back();
 }
 
 void LeftRows::list(int64_t first, std::span<const float*> rows) const {
@@ -101,37 +159,44 @@ void LeftRows::list(int64_t first, std::span<const float*> rows) const {
 
 void Product::run_part(const Call& call, int64_t row, int64_t end,
                        std::span<const Panel> panels) const {
-  int64_t height = end - row;
-  if (height > 48) {
-    const int64_t depth = std::max<int64_t>(passes.depth() / std::ssize(passes.all()), 1);
-    const int64_t most = std::clamp<int64_t>(block_floats / depth, 64, most_block_rows - 24);
-    height = round_up(divide_up(height, divide_up(height, most)), height > most ? 24 : 1);
-  }
+  const int64_t height = block_height(end - row, passes.all().front().length);
   // Without a chain to keep in cache, one call does all the panels.
   const bool has_chain = epilogue && epilogue->has_chain();
-  const size_t group = has_chain ? block_panels : panels.size();
   std::array<const float*, most_block_rows> pointers;
   for (; row < end; row += height) {
     const int64_t count = std::min(height, end - row);
     left.list(row, std::span(pointers).first(count));
     const Finish moved = finish.at(row * output_stride, 0);
     float* corner = output + row * output_stride;
-    for (size_t first = 0; first < panels.size(); first += group) {
-      const auto some = panels.subspan(first, std::min(group, panels.size() - first));
-      const float* after = row + count < end ? panels.front().data : next;
-      if (first + group < panels.size()) after = panels[first + group].data;
-      for (const auto& pass : passes.all()) {
-        const bool is_last = &pass == &passes.all().back();
-        multiply_block(
-            {pointers.data(), count, pass, some, corner, output_stride, right.columns(),
-             accumulates || &pass != &passes.all().front(), is_last ? &moved : nullptr,
-             is_last ? after : some[0].data + (&pass + 1)->front().depth * some[0].width});
+    for (const Pass& pass : passes.all()) {
+      const bool is_last = &pass == &passes.all().back();
+      ProductBlock block{pointers.data(),
+                         count,
+                         pass.stretches,
+                         {},
+                         corner,
+                         output_stride,
+                         right.columns(),
+                         accumulates || &pass != &passes.all().front(),
+                         is_last ? &moved : nullptr};
+      if (right.balance()) scaled_rows.replace_rows(block, pass, *right.balance());
+      const size_t group = is_last && has_chain ? block_panels : panels.size();
+      for (size_t first = 0; first < panels.size(); first += group) {
+        block.panels = panels.subspan(first, std::min(group, panels.size() - first));
+        const Panel& following = panels[first + group < panels.size() ? first + group : 0];
+        const Pass& coming = &following != panels.data() ? pass
+                             : is_last                   ? passes.all().front()
+                                                         : *(&pass + 1);
+        const bool ends = is_last && &following == panels.data() && row + count == end;
+        block.next = ends ? next : following.data + coming.depth * following.width;
+        multiply_block(block);
+        if (!is_last || !has_chain) continue;
+        const int64_t from = block.panels.front().column;
+        const int64_t to =
+            std::min(block.panels.back().column + block.panels.back().width, right.columns());
+        epilogue->run_chain(call, corner + from, output_stride, offset + row * output_stride + from,
+                            column + from, count, to - from);
       }
-      if (!has_chain) continue;
-      const int64_t from = some.front().column;
-      const int64_t to = std::min(some.back().column + some.back().width, right.columns());
-      epilogue->run_chain(call, corner + from, output_stride, offset + row * output_stride + from,
-                          column + from, count, to - from);
     }
   }
 }

@@ -2,6 +2,7 @@
 // threads.
 #pragma once
 
+#include "balance.h"
 #include "epilogue.h"
 
 namespace graft::simd {
@@ -20,30 +21,43 @@ class PackedMatrix {
   void pack(const float* source, int64_t row_stride, int64_t column_stride) const;
   // From [column][input][tap], for rows in the order [tap][input].
   void pack_by_tap(const float* source, int64_t taps) const;
+  // For packed weights that will meet many rows: readies them for paired products, if those pay.
+  void balance(WeightPool& pool);
   float at(int64_t k, int64_t n) const;
 
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
   std::span<const Panel> panels() const { return panels_; }
   float* data() const { return memory_; }
+  const Balance* balance() const { return balance_.get(); }  // Or null.
 
  private:
   int64_t depth_ = 0, columns_ = 0;
   float* memory_ = nullptr;
   std::vector<Panel> panels_;
+  std::shared_ptr<const Balance> balance_;
+};
+
+// The part of a product that meets `length` rows of the right operand, from `depth` on.
+struct Pass {
+  int64_t index, depth, length;
+  std::vector<Stretch> stretches;
+  std::vector<Stretch> gathered;  // The same, for left rows that are laid out like those rows.
+  int64_t covered = 0;            // By the stretches.
 };
 
 // The stretches of a product, in passes short enough for a panel to stay in cache.
 class Passes {
  public:
-  explicit Passes(const std::vector<Stretch>& stretches);
-  explicit Passes(int64_t depth) : Passes(std::vector{Stretch{0, 0, depth}}) {}
+  // For a right operand of `depth` rows.
+  Passes(const std::vector<Stretch>& stretches, int64_t depth);
+  explicit Passes(int64_t depth) : Passes({{0, 0, depth}}, depth) {}
 
-  const std::vector<std::vector<Stretch>>& all() const { return passes_; }
-  int64_t depth() const { return depth_; }
+  const std::vector<Pass>& all() const { return passes_; }
+  int64_t depth() const { return depth_; }  // Of the stretches together.
 
  private:
-  std::vector<std::vector<Stretch>> passes_{1};
+  std::vector<Pass> passes_;
   int64_t depth_ = 0;
 };
 

@@ -47,10 +47,7 @@ const Family& family_of(Node node) {
 
 class SimdExecutor : public Executor {
  public:
-  SimdExecutor() {
-    choose_target();
-    log(GRAFT_LOG_INFO, "simd: running on ", current_target().name);
-  }
+  explicit SimdExecutor(bool pairs_products) : weights_(pairs_products) {}
 
   // A Fused node can come from a file, so its body is checked like any group.
   bool claims(Node node) const override {
@@ -90,6 +87,16 @@ class SimdExecutor : public Executor {
   mutable WeightPool weights_;
 };
 
+std::unique_ptr<Executor> open(const Attributes& options) {
+  choose_target();
+  log(GRAFT_LOG_INFO, "simd: running on ", current_target().name);
+  const std::string_view pairing = options.text("pair_products");
+  require(pairing == "auto" || pairing == "always" || pairing == "never", "pair_products is \"",
+          pairing, "\"; it can be auto, always or never");
+  return std::make_unique<SimdExecutor>(pairing == "auto" ? current_target().has_spare_adders
+                                                          : pairing == "always");
+}
+
 }  // namespace
 }  // namespace graft::simd
 
@@ -97,8 +104,8 @@ GRAFT_PLUGIN(registry) {
   registry.add(graft::ExecutorDefinition{
       .name = "simd",
       .summary = "Runs float32 networks with fused, threaded vector kernels on packed weights",
-      .open =
-          [](const graft::Attributes&) { return std::make_unique<graft::simd::SimdExecutor>(); },
+      .open = graft::simd::open,
+      .options = {{"pair_products", "auto"}},
       .needs = {"edges-agree", "layouts-assigned"},
       .layouts = {"channels-last"},
       .compiles_concurrently = true});

@@ -12,10 +12,15 @@ using Floats = std::shared_ptr<float>;
 // Hands out parts of huge pages: a run walks all the weights, and small pages would miss the TLB.
 class WeightPool {
  public:
+  explicit WeightPool(bool pairs_products = false) : pairs_products_(pairs_products) {}
+
+  // Whether weights should be balanced; see balance.h.
+  bool pairs_products() const { return pairs_products_; }
   // Zeroed, and aligned to a cache line.
   Floats allocate(int64_t count);
 
  private:
+  bool pairs_products_;
   std::mutex mutex_;
   std::shared_ptr<void> block_;
   float* next_ = nullptr;

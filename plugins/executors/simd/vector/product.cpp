@@ -12,6 +12,7 @@ namespace {
 // Sums, one row of the right operand and a broadcast fill 28 of 32 registers, or 15 of 16.
 constexpr bool has_32_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 constexpr int tile_rows = has_32_registers ? 8 : 6;
+constexpr int paired_tile_rows = has_32_registers ? 6 : 4;  // Pairs need two rows, and their sums.
 constexpr int tile_vectors = has_32_registers ? 3 : 2;
 
 // Walks the next panel while this one is in use, so that it arrives from memory in time.
@@ -61,6 +62,31 @@ HWY_INLINE void add_stretch(std::array<Vec, Height * Width>& sums,
   }
 }
 
+template <int Height, int Width>
+HWY_INLINE void add_pairs(std::array<Vec, Height * Width>& sums,
+                          const std::array<const float*, Height>& left, int64_t count,
+                          const float* right, Lookahead& ahead) {
+  constexpr int64_t width = Width * lanes;
+  constexpr int64_t lines = lines_of(width);
+  const int64_t step = 3 * lines * ahead.step;
+  for (int64_t k = 0; k < 3 * count; k += 3, right += 3 * width, ahead.address += step) {
+    GRAFT_UNROLL for (int64_t i = 0; i < 3 * lines; ++i) if (i < lines || step > 64 * lines)
+        __builtin_prefetch(ahead.address + 64 * i, 0, 2);
+    std::array<Vec, Width> first, second;
+    GRAFT_UNROLL for (int v = 0; v < Width; ++v) {
+      first[v] = load(right + v * lanes);
+      second[v] = load(right + width + v * lanes);
+    }
+    GRAFT_UNROLL for (int r = 0; r < Height; ++r) {
+      const Vec a = splat(left[r][k]);
+      const Vec b = splat(left[r][k + 1]);
+      GRAFT_UNROLL for (int v = 0; v < Width; ++v) sums[r * Width + v] =
+          hn::MulAdd(a + second[v], b + first[v], sums[r * Width + v]);
+    }
+    add_products<Height, Width>(sums, left, k + 2, right + 2 * width);
+  }
+}
+
 // Hides where a pointer comes from. Otherwise the compiler works out all that a tile's end needs
 // before its inner loop, and spills that loop's registers to keep it.
 template <class T>
@@ -93,16 +119,19 @@ HWY_INLINE void finish_tile(std::array<Vec, Height * Width>& sums, const Product
 }
 
 // `count` tiles of `Height` rows each, from `row` on.
-template <int Height, int Width>
+template <int Height, int Width, bool IsBalanced>
 void multiply_tiles(const ProductBlock& block, const Panel& panel, int64_t row, int64_t count,
                     Lookahead& lookahead) {
   Lookahead ahead = lookahead;
   for (; count > 0; --count, row += Height) {
     const Finish* finish = block.finish;
     std::array<Vec, Height * Width> sums;
+    const auto bias = [&](int v) GRAFT_INLINE_LAMBDA {
+      return finish ? bias_of(*finish, panel.column + v * lanes) : hn::Zero(d);
+    };
     GRAFT_UNROLL for (int v = 0; v < Width; ++v) {
-      const Vec bias = finish ? bias_of(*finish, panel.column + v * lanes) : hn::Zero(d);
-      GRAFT_UNROLL for (int r = 0; r < Height; ++r) sums[r * Width + v] = bias;
+      const Vec start = IsBalanced ? hn::Zero(d) : bias(v);
+      GRAFT_UNROLL for (int r = 0; r < Height; ++r) sums[r * Width + v] = start;
     }
     if (finish && finish->residual) {
       const float* line = finish->residual + row * block.output_stride + panel.column;
@@ -112,9 +141,26 @@ void multiply_tiles(const ProductBlock& block, const Panel& panel, int64_t row, 
     }
     std::array<const float*, Height> left;
     GRAFT_UNROLL for (int r = 0; r < Height; ++r) left[r] = block.rows[row + r];
+    if (IsBalanced && Height <= paired_tile_rows && block.pairs->count > 0) {
+      const Pairs& pairs = *block.pairs;
+      GRAFT_UNROLL for (int i = 0; i < Height * Width; ++i) sums[i] =
+          splat(pairs.row_terms[row + i / Width]) +
+          load(pairs.column_terms + panel.column + i % Width * lanes);
+      add_pairs<Height, Width>(sums, left, pairs.count, panel.data + pairs.depth * Width * lanes,
+                               ahead);
+    }
     for (const Stretch& stretch : block.stretches)
       add_stretch<Height, Width>(sums, left, stretch.offset, stretch.offset + stretch.length,
                                  panel.data + stretch.depth * Width * lanes, ahead);
+    if constexpr (IsBalanced) {
+      const Pairs& pairs = *opaque(block.pairs);
+      GRAFT_UNROLL for (int v = 0; v < Width; ++v) {
+        const Vec of_column = load(pairs.column_factors + panel.column + v * lanes);
+        const Vec shift = bias(v);
+        GRAFT_UNROLL for (int r = 0; r < Height; ++r) sums[r * Width + v] =
+            hn::MulAdd(sums[r * Width + v] * splat(pairs.row_factors[row + r]), of_column, shift);
+      }
+    }
     finish_tile<Height, Width>(sums, *opaque(&block), row, panel.column);
   }
   lookahead = ahead;
@@ -122,23 +168,30 @@ void multiply_tiles(const ProductBlock& block, const Panel& panel, int64_t row, 
 
 using TileFunction = void (*)(const ProductBlock&, const Panel&, int64_t, int64_t, Lookahead&);
 
-template <int... Index>
+template <bool IsBalanced, int... Index>
 constexpr auto tile_table(std::integer_sequence<int, Index...> /*indices*/) {
   return std::array<TileFunction, sizeof...(Index)>{
-      multiply_tiles<Index / tile_vectors + 1, Index % tile_vectors + 1>...};
+      multiply_tiles<Index / tile_vectors + 1, Index % tile_vectors + 1, IsBalanced>...};
 }
 
 }  // namespace
 
 void multiply_block(const ProductBlock& block) {
-  static constexpr auto functions =
-      tile_table(std::make_integer_sequence<int, tile_rows * tile_vectors>());
+  static constexpr auto plain =
+      tile_table<false>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
+  static constexpr auto balanced =
+      tile_table<true>(std::make_integer_sequence<int, tile_rows * tile_vectors>());
+  const TileFunction* functions = block.pairs ? balanced.data() : plain.data();
   // Tiles of nearly equal height, because a short last one would run below the peak.
   const auto rows = static_cast<uint32_t>(block.row_count);
-  const uint32_t tiles = (rows + tile_rows - 1) / tile_rows;
+  const uint32_t tiles = block.pairs && block.pairs->count > 0
+                             ? (rows + paired_tile_rows - 1) / paired_tile_rows
+                             : (rows + tile_rows - 1) / tile_rows;
   const uint32_t height = rows / tiles;
   const uint32_t taller = rows % tiles;
-  const int64_t depth = block.stretches.empty() ? 0 : block.stretches.front().depth;
+  const int64_t depth = block.pairs               ? block.pairs->depth
+                        : block.stretches.empty() ? 0
+                                                  : block.stretches.front().depth;
   for (const Panel& panel : block.panels) {
     const Panel* following = &panel == &block.panels.back() ? nullptr : &panel + 1;
     const float* next = following ? following->data + depth * following->width : block.next;
@@ -167,7 +220,14 @@ void finish_rows(float* data, int64_t rows, int64_t columns, const Finish& finis
   }
 }
 
-Target current_target() { return {hwy::TargetName(HWY_TARGET), lanes, tile_vectors}; }
+Target current_target() {
+#if HWY_ARCH_X86
+  const bool has_spare_adders = HWY_TARGET <= HWY_AVX3 && __builtin_cpu_is("amd");
+#else
+  const bool has_spare_adders = false;
+#endif
+  return {hwy::TargetName(HWY_TARGET), lanes, has_spare_adders, tile_vectors};
+}
 
 }  // namespace graft::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

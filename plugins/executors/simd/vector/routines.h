@@ -13,7 +13,8 @@ namespace graft::simd {
 struct Target {
   const char* name;
   int64_t lanes;
-  int64_t tile_vectors;  // The width of the product's register tile.
+  bool has_spare_adders;  // And the registers to keep them busy beside the multipliers.
+  int64_t tile_vectors;   // The width of the product's register tile.
 };
 // The best that the machine runs, and that the variable GRAFT_SIMD allows.
 void choose_target();
@@ -60,6 +61,20 @@ struct Stretch {
   int64_t length;
 };
 
+// Of a product's passes over the right operand's rows, so that a panel stays in cache.
+inline constexpr int64_t longest_pass = 1056;
+
+// For balanced weights; see ../balance.h. A left row starts with `count` triples, each a pair and
+// a single. The stretches hold the rest.
+struct Pairs {
+  int64_t count;
+  int64_t depth;  // The right operand's row for element 0.
+  // output = (sum + row_terms[r] + column_terms[n]) * row_factors[r] * column_factors[n]
+  const float *row_terms, *row_factors;
+  const float *column_terms, *column_factors;  // With no pairs, the terms do not count.
+};
+constexpr int64_t pairs_in(int64_t length) { return length / 3; }
+
 struct ProductBlock {
   const float* const* rows;  // Of the left operand.
   int64_t row_count;
@@ -71,8 +86,33 @@ struct ProductBlock {
   bool accumulates = false;
   const Finish* finish = nullptr;
   const float* next = nullptr;  // Weights to fetch during the last panel.
+  const Pairs* pairs = nullptr;
 };
 void multiply_block(const ProductBlock& block);
+
+// Both add magnitudes to `sums`: one for each column, or a vector of parts for each row.
+void sum_column_sizes(const Panel& panel, int64_t depth, float* sums);
+void add_row_sizes(const Panel& panel, int64_t depth, const float* column_scales, float* sums);
+struct ColumnSums {
+  float* terms;
+  float *squares, *negligible;  // These are added to.
+};
+void scale_weights(float* weights, int64_t width, int64_t depth, const float* row_scales,
+                   const float* column_scales, const ColumnSums& sums);
+
+// Gathers what the left rows bring to the right operand's `length` rows from `depth` on.
+struct LeftScaling {
+  std::span<const float* const> rows;
+  std::span<const Stretch> stretches;
+  int64_t depth, length;
+  const float* factors;  // By row of the right operand.
+  bool pairs;            // Then the stretches cover those rows, and each left row is scaled too.
+  float* output;         // With room for whole vectors.
+  int64_t stride;
+  float *row_terms, *row_factors;
+};
+// False if some row is too large, too small or not finite, so that it cannot be paired.
+bool scale_left_rows(const LeftScaling& job);
 
 // ---- Element-wise ----
 
