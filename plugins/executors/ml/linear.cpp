@@ -1,31 +1,13 @@
 // Linear models and support vector machines, all in float32.
-#include <numeric>
-
+#include "matrix.h"
 #include "scores.h"
 
 namespace graft::ml {
 namespace {
 
-using Floats = std::span<const float>;
-
 std::vector<float> floats_of(Node node, const char* name) {
   return {node.reals(name).begin(), node.reals(name).end()};
 }
-
-// The sum of term(a[i], b[i]), in separate parts that the compiler can keep in vectors.
-template <class Term>
-float sum_of(Floats a, const float* b, const Term& term) {
-  constexpr size_t parts = 8;
-  std::array<float, parts> sums{};
-  size_t i = 0;
-  for (; i + parts <= a.size(); i += parts)
-    for (size_t j = 0; j < parts; ++j) sums[j] += term(a[i + j], b[i + j]);
-  float sum = std::reduce(sums.begin(), sums.end());
-  for (; i < a.size(); ++i) sum += term(a[i], b[i]);
-  return sum;
-}
-
-float dot(Floats a, const float* b) { return sum_of(a, b, std::multiplies()); }
 
 // Fails unless the attribute is a matrix with a column for each of the input's features.
 void require_matrix(const Inference& op, const char* name, int64_t rows) {
@@ -59,16 +41,16 @@ Kernel row_kernel(size_t cost, size_t spare_count, Score score) {
 
 struct Affine {
   void operator()(Floats x, std::span<float> y) const {
-    for (size_t i = 0; i < intercepts.size(); ++i)
-      y[i] = dot(x, &coefficients[i * x.size()]) + intercepts[i];
+    coefficients.sum_rows(x, y.data(), std::multiplies());
+    for (size_t i = 0; i < intercepts.size(); ++i) y[i] += intercepts[i];
   }
 
-  std::vector<float> coefficients;
+  Matrix coefficients;
   std::vector<float> intercepts;  // One for each row of them.
 };
 
 Affine affine_of(Node node, size_t rows) {
-  Affine affine{floats_of(node, "coefficients"), floats_of(node, "intercepts")};
+  Affine affine{{node.reals("coefficients"), rows}, floats_of(node, "intercepts")};
   affine.intercepts.resize(rows);
   return affine;
 }
@@ -128,8 +110,8 @@ Kernel compile_linear_regressor(Node node) {
 
 class SupportVectors {
  public:
-  explicit SupportVectors(Node node)
-      : vectors_(floats_of(node, "support_vectors")),
+  SupportVectors(Node node, size_t count)
+      : vectors_(node.reals("support_vectors"), count),
         kind_(choice_of<Kind>(node, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})) {
     std::vector<float> parameters = floats_of(node, "kernel_params");
     parameters.resize(3);
@@ -140,31 +122,26 @@ class SupportVectors {
 
   // The kernel function of `x` and each vector.
   void compare(Floats x, std::span<float> results) const {
-    const auto squared_gap = [](float a, float b) { return (a - b) * (a - b); };
-    for (size_t i = 0; i < results.size(); ++i) {
-      const float* vector = &vectors_[i * x.size()];
-      results[i] = kind_ == Kind::rbf ? sum_of(x, vector, squared_gap) : dot(x, vector);
+    if (kind_ == Kind::rbf) {
+      vectors_.sum_rows(x, results.data(), [](auto a, auto b) { return (a - b) * (a - b); });
+      for (float& result : results) result = std::exp(-gamma_ * result);
+      return;
     }
-    for (float& result : results) result = finish(result);
+    vectors_.sum_rows(x, results.data(), std::multiplies());
+    if (kind_ == Kind::linear) return;
+    const auto finish = [results, gamma = gamma_, offset = offset_](const auto& function) {
+      for (float& result : results) result = function(gamma * result + offset);
+    };
+    if (kind_ == Kind::sigmoid) return finish([](float base) { return std::tanh(base); });
+    if (degree_ == 2) return finish([](float base) { return base * base; });
+    if (degree_ == 3) return finish([](float base) { return base * base * base; });
+    finish([&](float base) { return std::pow(base, degree_); });
   }
 
  private:
   enum class Kind : uint8_t { linear, polynomial, rbf, sigmoid };
 
-  float finish(float sum) const {
-    const float base = gamma_ * sum + offset_;
-    switch (kind_) {
-      case Kind::polynomial:
-        return degree_ == 2   ? base * base
-               : degree_ == 3 ? base * base * base
-                              : std::pow(base, degree_);
-      case Kind::rbf: return std::exp(-gamma_ * sum);
-      case Kind::sigmoid: return std::tanh(base);
-      default: return sum;
-    }
-  }
-
-  std::vector<float> vectors_;
+  Matrix vectors_;
   Kind kind_;
   float gamma_, offset_, degree_;
 };
@@ -181,10 +158,10 @@ void infer_svm_regressor(const Inference& op) {
 // With no support vectors, the coefficients weigh the features themselves.
 Kernel compile_svm_regressor(Node node) {
   return row_kernel(node.reals("support_vectors").size(), node.integer("n_supports"),
-                    [vectors = SupportVectors(node), coefficients = floats_of(node, "coefficients"),
-                     rho = node.reals("rho")[0], is_one_class = node.flag("one_class"),
-                     transform = post_transform_of(node)](const Call& call, int64_t row, Floats x,
-                                                          std::span<float> kernels) {
+                    [vectors = SupportVectors(node, node.integer("n_supports")),
+                     coefficients = floats_of(node, "coefficients"), rho = node.reals("rho")[0],
+                     is_one_class = node.flag("one_class"), transform = post_transform_of(node)](
+                        const Call& call, int64_t row, Floats x, std::span<float> kernels) {
                       vectors.compare(x, kernels);
                       float& y = call.output().data<float>()[row];
                       y = dot(kernels.empty() ? x : kernels, coefficients.data()) + rho;
@@ -245,7 +222,7 @@ class PairwiseSvm {
   explicit PairwiseSvm(Node node)
       : labels_(labels_of(node)),
         transform_(post_transform_of(node)),
-        vectors_(node),
+        vectors_(node, class_starts(node).back()),
         starts_(class_starts(node)),
         coefficients_(floats_of(node, "coefficients")),
         rho_(floats_of(node, "rho")),
@@ -320,7 +297,7 @@ void infer_svm_classifier(const Inference& op) {
 Kernel compile_svm_classifier(Node node) {
   if (class_starts(node).back() == 0) {
     const std::vector intercepts(labels_of(node).size(), node.reals("rho")[0]);
-    return classifier_kernel(node, {floats_of(node, "coefficients"), intercepts});
+    return classifier_kernel(node, {{node.reals("coefficients"), intercepts.size()}, intercepts});
   }
   const PairwiseSvm svm(node);
   return row_kernel(node.reals("support_vectors").size(), svm.spare_count(), svm);

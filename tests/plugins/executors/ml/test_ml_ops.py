@@ -118,6 +118,11 @@ def test_linear_models(transform):
     )
 
 
+@pytest.mark.parametrize("targets", [8, 16, 21, 43])
+def test_many_targets(targets):
+    check_op("LinearRegressor", X, targets=targets, coefficients=floats(targets, 11))
+
+
 def test_one_row_of_coefficients():
     weights = {"coefficients": floats(11), "intercepts": [0.5]}
     check_op("LinearClassifier", X, outputs=2, classlabels_ints=[5, 1], **weights)
