@@ -1,6 +1,8 @@
 // The commands that run a model. Each takes its arguments and returns a report to print.
 #pragma once
 
+#include <graft/optimize.h>
+
 #include <functional>
 
 #include "feed.h"
@@ -58,5 +60,8 @@ struct TestReport {
 
 TestReport test(const std::vector<std::filesystem::path>& folders, const SessionOptions& options,
                 const std::function<void(const TestReport::Case&)>& on_case);
+
+OptimizeReport opt(const std::filesystem::path& model, const std::filesystem::path& output,
+                   const SessionOptions& options, const FeedArguments& feed_arguments, bool verify);
 
 }  // namespace graft::cli

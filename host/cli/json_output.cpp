@@ -112,6 +112,17 @@ void print_json(const TestReport& report) {
          {"cases", list_of(report.cases, case_json)}});
 }
 
+void print_json(const OptimizeReport& report) {
+  const auto file_json = [](const OptimizeReport::File& file) {
+    return Json{{"ops", object_of(file.ops, std::identity())}, {"bytes", file.bytes}};
+  };
+  print({{"before", file_json(report.before)},
+         {"after", file_json(report.after)},
+         {"written", list_of(report.written, text_or_null)},
+         {"compared_runs", report.compared_runs},
+         {"why_not_compared", text_or_null(report.why_not_compared)}});
+}
+
 void print_json(const Inspection& inspection) {
   print({{"inputs", list_of(inspection.inputs, signature_json)},
          {"outputs", list_of(inspection.outputs, signature_json)},

@@ -28,6 +28,7 @@ class Program {
     add_bench();
     add_test();
     add_inspect();
+    add_opt();
     add_plugins();
   }
 
@@ -84,6 +85,19 @@ class Program {
     command.add_option("--after", after_, "Stop after the last run of this pass")
         ->type_name("PASS");
     command.callback([this] { print(inspect(model_, options_, after_)); });
+  }
+
+  void add_opt() {
+    CLI::App& command = add_running_command("opt", "Simplify a model, and write it as ONNX");
+    command.add_option("-o", optimized_, "Where to write it")->type_name("OUT.onnx")->required();
+    command.add_flag("--no-verify", skips_verifying_, "Do not compare it with the original");
+    command.get_option("--shape")->description("Fix an input's dimensions");
+    command.get_option("--input")->description("An input to compare on; the others are random");
+    CLI::Option* pipeline = command.get_option("--pipeline")->default_str("export");
+    command.callback([this, pipeline] {
+      if (pipeline->empty()) options_.pipeline = "export";
+      print(opt(model_, optimized_, options_, feed_, !skips_verifying_));
+    });
   }
 
   void add_plugins() {
@@ -171,6 +185,8 @@ class Program {
   BenchArguments bench_;
   std::vector<std::filesystem::path> test_folders_;
   std::string after_;
+  std::filesystem::path optimized_;
+  bool skips_verifying_ = false;
 };
 
 }  // namespace

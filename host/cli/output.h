@@ -11,12 +11,14 @@ void print_text(const RunReport& report);
 void print_text(const BenchReport& report);
 void print_text(const TestReport::Case& result);
 void print_text(const TestReport& report);  // The closing line only.
+void print_text(const OptimizeReport& report);
 void print_text(const Inspection& inspection);
 void print_text(const std::vector<PartReport>& parts);
 
 void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
 void print_json(const TestReport& report);
+void print_json(const OptimizeReport& report);
 void print_json(const Inspection& inspection);
 void print_json(const std::vector<PartReport>& parts);
 

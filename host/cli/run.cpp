@@ -68,4 +68,14 @@ RunReport run(const std::filesystem::path& model, const SessionOptions& options,
   return report;
 }
 
+OptimizeReport opt(const std::filesystem::path& model, const std::filesystem::path& output,
+                   const SessionOptions& options, const FeedArguments& feed_arguments,
+                   bool verify) {
+  OptimizeOptions settings{options, feed_arguments.shapes, verify,
+                           {},      feed_arguments.seed,   feed_arguments.timeout};
+  for (const auto& [name, file] : feed_arguments.files)
+    settings.inputs[name] = read_npy(file, DType::undefined);
+  return optimize(model, output, settings);
+}
+
 }  // namespace graft::cli

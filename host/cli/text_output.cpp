@@ -35,6 +35,12 @@ std::string duration_text(double seconds) {
   return seconds < 1 ? fixed(seconds * 1e3, 2) + " ms" : fixed(seconds, 2) + " s";
 }
 
+std::string size_text(uintmax_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  if (size < 1e4) return cat(bytes, " B");
+  return size < 1e6 ? fixed(size / 1e3, 1) + " kB" : fixed(size / 1e6, 2) + " MB";
+}
+
 std::string first_elements(Tensor tensor) {
   if (is_map(tensor.dtype())) return tools::map_text(tensor);
   constexpr int64_t shown = 6;
@@ -144,6 +150,31 @@ void print_text(const TestReport::Case& result) {
 
 void print_text(const TestReport& report) {
   std::cout << report.passed << " passed, " << report.failed << " failed\n";
+}
+
+void print_text(const OptimizeReport& report) {
+  std::map<std::string, std::pair<size_t, size_t>> counts;
+  for (const auto& [op, count] : report.before.ops) counts[op].first = count;
+  for (const auto& [op, count] : report.after.ops) counts[op].second = count;
+  Table table{{"op", "before", "after"}};
+  size_t before = 0, after = 0;
+  for (const auto& [op, count] : counts) {
+    table.push_back({op, cat(count.first), cat(count.second)});
+    before += count.first;
+    after += count.second;
+  }
+  table.push_back({"all nodes", cat(before), cat(after)});
+  table.push_back({"size", size_text(report.before.bytes), size_text(report.after.bytes)});
+  print_table(table);
+
+  std::cout << '\n';
+  if (report.compared_runs == 0) {
+    std::cout << "did not compare it with the original: " << report.why_not_compared << '\n';
+  } else {
+    std::cout << "agrees with the original in " << report.compared_runs
+              << (report.compared_runs == 1 ? " run\n" : " runs\n");
+  }
+  for (const auto& file : report.written) std::cout << "wrote " << file.string() << '\n';
 }
 
 // The tables are comments, so that all of the output is a model in the text form.

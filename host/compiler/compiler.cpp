@@ -102,6 +102,14 @@ std::vector<PassReport> Compiler::run_passes(const std::string& after) {
   return std::move(reports_);
 }
 
+void Compiler::write(const std::filesystem::path& path) {
+  model_.is_in_pass = false;
+  for (const auto& frontend : pipeline_.frontends)
+    if (frontend->write)
+      return detail::check(frontend->write(frontend->part.self, model_.root, path.c_str()));
+  fail("no frontend of the pipeline writes models; use or extend the pipeline \"export\"");
+}
+
 bool Compiler::run_entries(std::span<const PassEntry> entries) {
   bool changed = false;
   for (const PassEntry& entry : entries) {

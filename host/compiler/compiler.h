@@ -21,6 +21,9 @@ class Compiler {
   // Runs the passes, up to the last run of `after` if that is given.
   std::vector<PassReport> run_passes(const std::string& after = {});
 
+  // With the first frontend that can.
+  void write(const std::filesystem::path& path);
+
   ir::Model& model() { return model_; }
   const Executors& executors() const { return executors_; }
   // The optional inputs that have become constants.

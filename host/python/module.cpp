@@ -1,4 +1,5 @@
 // graft._core: a session, with its `run` in C++. The package adds ONNX Runtime's manners.
+#include <graft/optimize.h>
 #include <graft/plugins.h>
 #include <graft/session.h>
 #include <nanobind/stl/filesystem.h>
@@ -68,6 +69,28 @@ nb::list describe(const std::vector<ValueSignature>& values) {
     described.append(nb::make_tuple(to_str(value.name), to_string(value.dtype), shape));
   }
   return described;
+}
+
+// The fields of graft.OptimizeReport.
+nb::tuple optimize_model(const std::filesystem::path& model, const std::filesystem::path& output,
+                         const std::string& pipeline,
+                         const std::vector<std::filesystem::path>& plugins, const nb::list& outputs,
+                         const nb::dict& shapes, bool verify, const nb::dict& inputs) {
+  OptimizeOptions options{.session = {pipeline, plugins, 0, names_of(outputs)}, .verify = verify};
+  for (const auto& [name, shape] : shapes)
+    options.shapes[name_of(name)] = Ints(nb::cast<std::vector<int64_t>>(shape));
+  Borrower borrower(inputs.size());
+  for (const auto& [name, value] : inputs)
+    options.inputs[name_of(name)] = Array(borrower.borrow(value, DType::undefined));
+
+  const OptimizeReport report = without_gil([&] { return optimize(model, output, options); });
+  const auto describe_file = [](const OptimizeReport::File& file) {
+    nb::dict ops;
+    for (const auto& [op, count] : file.ops) ops[to_str(op)] = count;
+    return nb::make_tuple(ops, file.bytes);
+  };
+  return nb::make_tuple(describe_file(report.before), describe_file(report.after), report.written,
+                        report.compared_runs, to_str(report.why_not_compared));
 }
 
 class PythonSession {
@@ -185,6 +208,7 @@ NB_MODULE(_core, module) {
       },
       error.ptr());
 
+  module.def("optimize", graft::python::optimize_model);
   nb::class_<PythonSession>(module, "Session")
       .def(nb::init<nb::handle, const std::string&, const std::vector<std::filesystem::path>&,
                     size_t, const nb::list&>())

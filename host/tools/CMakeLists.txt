@@ -1,4 +1,4 @@
-# What the command line and the tests both need, built on the host's public interface.
-add_library(graft_tools STATIC compare.cpp elements.cpp random_inputs.cpp)
-target_include_directories(graft_tools PUBLIC ${PROJECT_SOURCE_DIR}/host)
-target_link_libraries(graft_tools PUBLIC graft::host)
+# The headers that the command line and the tests use beyond the host's public interface.
+add_library(graft_tools INTERFACE)
+target_include_directories(graft_tools INTERFACE ${PROJECT_SOURCE_DIR}/host)
+target_link_libraries(graft_tools INTERFACE graft::host)

@@ -8,6 +8,17 @@ namespace graft {
 namespace {
 
 constexpr std::pair<int64_t, std::string_view> new_ops[] = {
+    {7,
+     "Abs Acos Add And ArgMax ArgMin Asin Atan AveragePool BatchNormalization Cast Ceil Clip "
+     "Concat Constant Conv ConvTranspose Cos DepthToSpace Div Dropout Elu Equal Exp Flatten Floor "
+     "GRU Gather Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater HardSigmoid Hardmax "
+     "Identity If InstanceNormalization LRN LSTM LeakyRelu Less Log LogSoftmax Loop "
+     "LpNormalization LpPool MatMul Max MaxPool MaxRoiPool Mean Min Mul Multinomial Neg Not Or "
+     "PRelu Pad Pow RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike Reciprocal "
+     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
+     "ReduceSum ReduceSumSquare Relu Reshape Selu Shape Sigmoid Sin Size Slice Softmax Softplus "
+     "Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tan Tanh Tile TopK Transpose Unsqueeze "
+     "Upsample Xor"},
     {8, "Expand Scan"},
     {9,
      "Acosh Asinh Atanh Compress ConstantOfShape Cosh Erf EyeLike IsNaN MaxUnpool "
@@ -48,13 +59,15 @@ int64_t first_opset_of(std::string_view op) {
     return by_op;
   }();
   const auto found = opsets.find(op);
-  return found == opsets.end() ? 1 : found->second;
+  return found == opsets.end() ? no_opset : found->second;
 }
 
 bool can_write(Graph any, std::string_view op) {
   const auto metadata = metadata_of(any);
   const auto target = metadata.find(target_opset_key);
-  return target == metadata.end() || std::stoll(target->second) >= first_opset_of(op);
+  if (target == metadata.end()) return true;
+  // ONNX Runtime loads opset 24, but has no kernel for its Swish.
+  return op != "Swish" && std::stoll(target->second) >= first_opset_of(op);
 }
 
 }  // namespace graft

@@ -22,6 +22,7 @@ SECTIONS = {
     "tensorflow": "frozen Keras models and loops, beside TensorFlow",
     "ops": "single ops at a small and a large size, beside ONNX Runtime",
     "trees": "random forests and boosted trees, beside ONNX Runtime",
+    "opt": "`graft opt` beside onnxslim",
 }
 DEFAULT_SECTIONS = ["calls", "first-result"]
 

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 
+import graft
 from bench.check import check_outputs, expected_outputs
 from bench.engines import load_graft
 from bench.feeds import Array, Feeds
@@ -63,6 +64,15 @@ def test_command_line(case: Case, pipeline: str, tmp_path: Path) -> None:
     assert [output["shape"] for output in outputs] == [list(array.shape) for array in arrays]
     names = [output.name for output in onnx.load(case.path).graph.output]
     assert [output["name"] for output in outputs] == names
+
+
+def test_opt(case: Case, tmp_path: Path) -> None:
+    written = tmp_path / "model.onnx"
+    report = graft.optimize(case.path, written, verify=False)
+    assert report.after.nodes <= report.before.nodes
+    onnx.checker.check_model(written, full_check=True)
+    for pair in zip(expected_outputs(written, case.feeds), case.expected, strict=True):
+        check_outputs(*pair)
 
 
 @pytest.mark.full

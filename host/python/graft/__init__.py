@@ -2,6 +2,7 @@
 
 from graft._core import Error
 from graft._core import version as __version__
+from graft._optimize import ModelSummary, OptimizeReport, optimize
 from graft._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -21,11 +22,14 @@ __all__ = [
     "GraphOptimizationLevel",
     "InferenceSession",
     "ModelMetadata",
+    "ModelSummary",
     "NodeArg",
+    "OptimizeReport",
     "RunOptions",
     "SessionOptions",
     "__version__",
     "get_available_providers",
     "get_device",
+    "optimize",
     "set_default_logger_severity",
 ]

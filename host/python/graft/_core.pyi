@@ -1,12 +1,26 @@
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
 _Signature: TypeAlias = tuple[str, str, list[int | str | None]]
+_Summary: TypeAlias = tuple[dict[str, int], int]
 
 version: str
 
 class Error(RuntimeError): ...
+
+def optimize(
+    model: str | PathLike[str],
+    output: str | PathLike[str],
+    pipeline: str,
+    plugins: Sequence[str | PathLike[str]],
+    outputs: list[str],
+    shapes: dict[str, list[int]],
+    verify: bool,
+    inputs: dict[str, Any],
+    /,
+) -> tuple[_Summary, _Summary, list[Path], int, str]: ...
 
 class Session:
     def __init__(

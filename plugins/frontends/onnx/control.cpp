@@ -61,7 +61,8 @@ Graph read_body(const Scope& outer, const Draft& node, const Body& body,
   scope.read(graph);
   std::vector<Value> results = scope.results(graph);
   if (body.adapt) body.adapt(step, results);
-  for (const Value result : results) scope.builder().result(result);
+  for (size_t i = 0; i < results.size(); ++i)
+    scope.builder().result(results[i], {}, graph.outputs[i].type);
   return scope.builder().graph();
 }
 

@@ -1,10 +1,12 @@
 #include <graft/frontend.h>
 
 #include "common/wire_fields.h"
+#include "faithful.h"
 #include "order.h"
 #include "scope.h"
 #include "values.h"
 #include "versions.h"
+#include "writer.h"
 
 namespace graft::onnx {
 namespace {
@@ -60,6 +62,7 @@ void describe(Graph graph, const proto::Model& model) {
     set_metadata(graph, cat("custom:", key), std::string(value));
 }
 
+template <bool IsFaithful>
 void read(const Source& source, const Builder& builder) {
   refuse_stand_ins(source.bytes);
   proto::Model model = proto::parse_model(source.bytes);
@@ -69,6 +72,7 @@ void read(const Source& source, const Builder& builder) {
   describe(builder.graph(), model);
 
   Import import(model, source.path);
+  if (IsFaithful) import.target_opset = remember_model(builder.graph(), model, source.bytes);
   if (import.opset > newest_opset)
     log(GRAFT_LOG_WARNING, "the model has opset ", *import.opset, "; it is read as opset ",
         newest_opset, ", the newest that Graft knows");
@@ -90,6 +94,10 @@ void read(const Source& source, const Builder& builder) {
 
 GRAFT_PLUGIN(registry) {
   using namespace graft::onnx;
-  registry.add(
-      graft::Frontend{"onnx", "Reads ONNX models and tensors", recognizes, read, read_value});
+  registry.add(graft::Frontend{"onnx", "Reads ONNX models and tensors", recognizes, read<false>,
+                               read_value});
+  registry.add(graft::Frontend{
+      "onnx.faithful", "Reads ONNX models with all that writing them back needs, and writes them",
+      recognizes, read<true>, read_value, write_model});
+  registry.add(verbatim_ops());
 }

@@ -139,7 +139,7 @@ class Parser {
  private:
   Graph graph(std::string_view message) {
     require(++depth_ <= max_depth, "its graphs nest more than ", max_depth, " deep");
-    Graph graph;
+    Graph graph{.message = message};
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {
         case 1: graph.nodes.push_back(node(fields.bytes())); break;
@@ -196,7 +196,7 @@ class Parser {
   }
 
   Attribute attribute(std::string_view message) {
-    Attribute attribute;
+    Attribute attribute{.message = message};
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {
         case 1: attribute.name = fields.bytes(); break;

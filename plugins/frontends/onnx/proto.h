@@ -59,6 +59,7 @@ struct Attribute {
   };
 
   std::string_view name;
+  std::string_view message;
   std::string_view reference;  // In a function: the caller's attribute that this one stands for.
   Kind kind = Kind::undefined;
   // A single value is a list of one.
@@ -82,6 +83,7 @@ struct Node {
 
 struct Graph {
   std::string_view name;
+  std::string_view message;
   std::vector<ValueInfo> inputs;  // Without those that have an initializer.
   std::vector<ValueInfo> all_inputs;
   std::vector<ValueInfo> outputs;

@@ -70,6 +70,7 @@ void Scope::read(const proto::Graph& graph) {
   require(import_.inlined_nodes <= max_inlined_nodes, "the model's functions expand to more than ",
           max_inlined_nodes, " nodes");
 
+  if (import_.target_opset > 0) note_declared_types(graph);
   for (const auto& tensor : graph.initializers)
     initialize(tensor.name, add_constant(builder_, tensor, import_.path));
   for (const auto& sparse : graph.sparse_initializers)
@@ -101,8 +102,9 @@ void Scope::read(const proto::Node& node) {
 
   const auto function = import_.functions.find({node.domain, node.op, node.overload});
   const bool is_call = function != import_.functions.end();
-  const auto outputs =
-      is_call ? inline_call(*function->second, node, inputs) : add_op(node, inputs);
+  const auto outputs = is_call                    ? inline_call(*function->second, node, inputs)
+                       : import_.target_opset > 0 ? add_faithfully(node, inputs)
+                                                  : add_op(node, inputs);
 
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;

@@ -22,6 +22,7 @@ struct Import {
   std::optional<int64_t> opset;                             // Of ONNX's own domain.
   std::map<FunctionKey, const proto::Function*> functions;  // By domain, name and overload.
   size_t inlined_nodes = 0;
+  int64_t target_opset = 0;  // In which the model will be written; 0 if it will not.
 };
 
 // The values that the nodes of one ONNX graph, or of one call of a function, can name.
@@ -63,11 +64,19 @@ class Scope {
   std::vector<Value> inline_call(const proto::Function& function, const proto::Node& node,
                                  const std::vector<Value>& inputs) const;
 
+  // For a model that will be written; see faithful.h.
+  void note_declared_types(const proto::Graph& graph);
+  std::vector<Value> add_faithfully(const proto::Node& node,
+                                    const std::vector<Value>& inputs) const;
+  std::vector<Value> add_verbatim(const proto::Node& node, const std::vector<Value>& inputs,
+                                  std::vector<Value> twins) const;
+
   Import& import_;
   Builder builder_;
   const Call* call_ = nullptr;
   int depth_ = 0;
   std::unordered_map<std::string_view, Value> values_;
+  std::unordered_map<std::string_view, std::string_view> declared_;  // TypeProtos.
 };
 
 }  // namespace graft::onnx

@@ -37,17 +37,6 @@ Storage storage_of(DType dtype) {
   }
 }
 
-size_t elements_per_byte(DType dtype) {
-  switch (dtype) {
-    case DType::u4:
-    case DType::i4:
-    case DType::f4e2m1: return 2;
-    case DType::u2:
-    case DType::i2: return 4;
-    default: return 1;
-  }
-}
-
 // In place, so from the end. The first element has a byte's lowest bits.
 void unpack(std::byte* data, size_t count, size_t per_byte) {
   const size_t bits = 8 / per_byte;
@@ -177,6 +166,17 @@ Value named_in_errors(std::string_view name, const Read& read) {
 }
 
 }  // namespace
+
+size_t elements_per_byte(DType dtype) {
+  switch (dtype) {
+    case DType::u4:
+    case DType::i4:
+    case DType::f4e2m1: return 2;
+    case DType::u2:
+    case DType::i2: return 4;
+    default: return 1;
+  }
+}
 
 Value add_constant(const Builder& builder, const proto::Tensor& tensor, const std::string& path) {
   return named_in_errors(tensor.name, [&] {

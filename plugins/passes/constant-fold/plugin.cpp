@@ -90,11 +90,22 @@ double total_bytes(const std::vector<Value>& values) {
   return total;
 }
 
+// What a file saves when the node goes: of a constant that others read too, only this node's share.
+double freed_bytes(Node node) {
+  double total = 0;
+  for (const Value input : node.inputs())
+    if (input) total += total_bytes({input}) / static_cast<double>(input.use_count());
+  return total;
+}
+
 // Add(1, 2)  =>  3
 bool evaluate(const PassRun& run, Node node) {
   if (!is_foldable(node)) return false;
-  const double limit =
-      total_bytes(node.inputs()) + static_cast<double>(run.options().integer("max_growth"));
+  const bool for_file = run.options().flag("for_file");
+  // Runtimes make integer kernels of the nodes between these.
+  if (for_file && (node.is("QuantizeLinear") || node.is("DequantizeLinear"))) return false;
+  const double limit = (for_file ? freed_bytes(node) : total_bytes(node.inputs())) +
+                       static_cast<double>(run.options().integer("max_growth"));
   if (total_bytes(node.outputs()) > limit) return false;
 
   std::vector<Value> constants;
@@ -125,5 +136,5 @@ GRAFT_PLUGIN(registry) {
       {.name = "constant-fold",
        .summary = "Computes at compile time what does not depend on the inputs",
        .run = graft::constant_fold,
-       .options = {{"executor", "generic"}, {"max_growth", 16 << 20}}}));
+       .options = {{"executor", "generic"}, {"for_file", false}, {"max_growth", 16 << 20}}}));
 }

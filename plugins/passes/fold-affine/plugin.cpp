@@ -263,11 +263,18 @@ bool expand_bias(Rewriter& rewriter, Node node) {
 
 void fold_affine(const PassRun& run) {
   run.apply({{"Mul", hoist_scale, "scale before Reshape"}});
-  run.apply({{"Conv", fold_into_conv},
-             {"ConvTranspose", fold_into_conv_transpose},
-             {"Gemm", fold_into_gemm},
-             {"MatMul", fold_into_matmul}});
-  run.apply({{"BatchNormalization", expand_normalization}, {"BiasAdd", expand_bias}});
+  const bool for_file = run.options().flag("for_file");
+  // A file would have to hold shared weights twice.
+  const auto into = [for_file](std::string op, bool (*fold)(Rewriter&, Node)) {
+    return Rule{std::move(op), [=](Rewriter& rewriter, Node layer) {
+                  return !(for_file && layer.input(1).use_count() > 1) && fold(rewriter, layer);
+                }};
+  };
+  run.apply({into("Conv", fold_into_conv), into("ConvTranspose", fold_into_conv_transpose),
+             into("Gemm", fold_into_gemm), into("MatMul", fold_into_matmul)});
+  std::vector<Rule> expansions{{"BiasAdd", expand_bias}};
+  if (!for_file) expansions.push_back({"BatchNormalization", expand_normalization});
+  run.apply(expansions);
 }
 
 }  // namespace
@@ -277,5 +284,6 @@ GRAFT_PLUGIN(registry) {
   registry.add(graft::before_layouts(
       {.name = "fold-affine",
        .summary = "Folds constant scales and shifts into the weights beside them",
-       .run = graft::fold_affine}));
+       .run = graft::fold_affine,
+       .options = {{"for_file", false}}}));
 }

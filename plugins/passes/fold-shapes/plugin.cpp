@@ -95,11 +95,34 @@ void release_measured_tensors(const PassRun& run, Graph graph, Liveness& livenes
   }
 }
 
+// a = Shape(x: f32[n,8]); b = Shape(Relu(x))  =>  b = a
+void share_equal_sizes(const PassRun& run, Graph graph, Liveness& liveness) {
+  std::unordered_map<std::string, Value> earliest;
+  for (const Node node : graph.nodes()) {
+    if (node.is_erased() || node.output_count() != 1 || liveness.may_be_dead(node)) continue;
+    const Type type = node.output().type();
+    const auto dims = type.elements();
+    if (!dims || !type.is_static() || std::ranges::any_of(*dims, &Dim::is_unknown)) continue;
+    std::string key = to_string(type);
+    for (const Dim dim : *dims) key += cat(' ', dim.raw());
+    Value& twin = earliest[key];
+    if (!twin || twin.producer().is_erased()) {
+      twin = node.output();
+      continue;
+    }
+    run.rewrite("equal sizes", graph, [&](Rewriter&) {
+      Rewriter::replace(node, twin);
+      return true;
+    });
+  }
+}
+
 void fold_shapes(const PassRun& run) {
   Liveness liveness(run.graph());
   run.apply({liveness.only_if_live({"Reshape", fold_reshape})});
-  for (const Graph graph : inner_graphs_first(run.graph()))
-    release_measured_tensors(run, graph, liveness);
+  // Reading sizes from the arguments helps fusion, but may take more nodes.
+  const auto fold = run.options().flag("for_file") ? share_equal_sizes : release_measured_tensors;
+  for (const Graph graph : inner_graphs_first(run.graph())) fold(run, graph, liveness);
 }
 
 }  // namespace
@@ -109,5 +132,6 @@ GRAFT_PLUGIN(registry) {
   registry.add(graft::before_layouts(
       {.name = "fold-shapes",
        .summary = "Replaces computed shapes with constants, or reads them from the inputs",
-       .run = graft::fold_shapes}));
+       .run = graft::fold_shapes,
+       .options = {{"for_file", false}}}));
 }

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "algebra.h"
+#include "common/opsets.h"
 
 namespace graft {
 namespace {
@@ -38,7 +39,11 @@ Value hard_swish(const Builder& builder, Value x, const Affine& gate) {
                      is_cubic(clip.input(0), x, {*ceiling / 2, *ceiling / 6});
   const bool ramps = hard && hard.input(0) == x && is_near(gate.scale, 1) &&
                      is_near(hard.real("alpha"), 1.0 / 6) && is_near(hard.real("beta"), 0.5);
-  return clips || ramps ? builder.add("HardSwish", {x}) : Value();
+  if (!clips && !ramps) return {};
+  if (can_write(builder.graph(), "HardSwish")) return builder.add("HardSwish", {x});
+  if (ramps) return {};
+  const Value ramp = builder.add("HardSigmoid", {x}, {{"alpha", 1.0F / 6}, {"beta", 0.5F}});
+  return builder.add("Mul", {x, ramp});
 }
 
 // x * Sigmoid(a*x)  =>  Swish(x) {alpha = a}
@@ -46,7 +51,7 @@ Value swish(const Builder& builder, Value x, const Affine& gate) {
   const Node sigmoid = private_producer(gate.base, "Sigmoid");
   if (!sigmoid || gate.shift != 0 || !is_near(gate.scale, 1)) return {};
   const Affine line = affine_of(sigmoid.input(0));
-  if (line.base != x || line.shift != 0) return {};
+  if (line.base != x || line.shift != 0 || !can_write(builder.graph(), "Swish")) return {};
   if (line.scale == 1) return builder.add("Swish", {x});
   return builder.add("Swish", {x}, {{"alpha", static_cast<float>(line.scale)}});
 }
@@ -55,7 +60,8 @@ Value swish(const Builder& builder, Value x, const Affine& gate) {
 // x/2 * (1 + Tanh(sqrt(2/pi) * (x + 0.044715*x^3)))  =>  Gelu(x) {approximate = "tanh"}
 Value gelu(const Builder& builder, Value x, const Affine& gate) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  if (!is_near(gate.scale, 0.5) || !is_near(gate.shift, 0.5)) return {};
+  if (!is_near(gate.scale, 0.5) || !is_near(gate.shift, 0.5) || !can_write(builder.graph(), "Gelu"))
+    return {};
   const Node erf = private_producer(gate.base, "Erf");
   if (erf && is_cubic(erf.input(0), x, {0, 1 / sqrt2})) return builder.add("Gelu", {x});
 

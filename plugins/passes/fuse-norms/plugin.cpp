@@ -1,3 +1,4 @@
+#include "common/opsets.h"
 #include "common/patterns.h"
 
 namespace graft {
@@ -47,13 +48,15 @@ bool fuse_quotient(Rewriter& rewriter, Node root, Value d, Value under_root) {
   const Shape normalized = d.type().shape().slice(*axis);
   if (normalized.empty() || !is_static(normalized)) return false;
 
+  const Value x = before_centring(d, *axis);
+  const char* norm = x ? "LayerNormalization" : "RMSNormalization";
+  if (!can_write(root.graph(), norm)) return false;
+
   const Value ones = rewriter.constant(DType::f32, sizes_of(normalized));
   std::fill_n(ones.constant().data<float>(), ones.constant().count(), 1.0F);
   const Attributes attributes{{"axis", -std::ssize(normalized)},
                               {"epsilon", static_cast<float>(epsilon->scalar)}};
-  const Value x = before_centring(d, *axis);
-  Rewriter::replace(root, x ? rewriter.add("LayerNormalization", {x, ones}, attributes)
-                            : rewriter.add("RMSNormalization", {d, ones}, attributes));
+  Rewriter::replace(root, rewriter.add(norm, {x ? x : d, ones}, attributes));
   return true;
 }
 

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "chains.h"
 #include "common/axis_order.h"
 #include "common/liveness.h"
 #include "common/patterns.h"
@@ -100,13 +101,6 @@ bool merge_transposes(Rewriter& rewriter, Node outer) {
   const Sizes perm = permute(*p, *q);
   Rewriter::replace(outer, rewriter.add("Transpose", {inner.input(0)}, {{"perm", Ints(perm)}}));
   return true;
-}
-
-// False unless the value is another's elements, in their order, in a new shape.
-Value before_reshaping(Value value) {
-  for (const char* op : {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
-    if (const Node node = value.producer(op)) return node.input(0);
-  return {};
 }
 
 // Whether the Reshape's target would mean the same if `source` were its input.
@@ -234,10 +228,15 @@ void simplify(const PassRun& run) {
                           drop_neutral("Div", 1),
                           drop_neutral("Add", 0),
                           drop_neutral("Sub", 0),
-                          {"Pow", square},
                           {"Conv", absorb_pad, "Pad into Conv"}};
-  // The pool would declare its input NCHW, when axes 2 and 3 may be the width and the channels.
-  if (!has_channels_last(run.graph())) rules.push_back({"ReduceMean", pool_globally});
+  if (run.options().flag("for_file")) {
+    rules.push_back({"Add", fuse_gemm, "Gemm"});
+  } else {
+    // Other runtimes look for Pow and ReduceMean when they fuse a normalisation.
+    rules.push_back({"Pow", square});
+    // The pool would declare its input NCHW, when axes 2 and 3 may be the width and the channels.
+    if (!has_channels_last(run.graph())) rules.push_back({"ReduceMean", pool_globally});
+  }
   // These may drop an operand that is no constant.
   const std::vector<Rule> dropping{bypass_if("Dropout", drops_nothing),
                                    bypass_if("Expand", keeps_shape),
@@ -250,6 +249,7 @@ void simplify(const PassRun& run) {
   Liveness liveness(run.graph());
   for (const Rule& rule : dropping) rules.push_back(liveness.only_if_live(rule));
   for (const Rule& rule : sequence_rules()) rules.push_back(liveness.only_if_live(rule));
+  for (const Rule& rule : chain_rules()) rules.push_back(liveness.only_if_live(rule));
   run.apply(rules);
 }
 
@@ -260,5 +260,6 @@ GRAFT_PLUGIN(registry) {
   registry.add(graft::before_layouts(
       {.name = "simplify",
        .summary = "Removes nodes that do nothing, and gives the rest their plainest spelling",
-       .run = graft::simplify}));
+       .run = graft::simplify,
+       .options = {{"for_file", false}}}));
 }

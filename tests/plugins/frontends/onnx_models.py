@@ -41,9 +41,9 @@ def run(model, **feeds):
     return load(model).run(None, feeds)
 
 
-def assert_close(actual, expected):
+def assert_close(actual, expected, atol=1e-6):
     for ours, theirs in zip(actual, expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6, strict=True)
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=atol, strict=True)
 
 
 def run_in_onnxruntime(model, feeds):

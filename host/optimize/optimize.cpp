@@ -1,0 +1,175 @@
+#include <graft/optimize.h>
+
+#include <cstring>
+#include <set>
+#include <sstream>
+
+#include "compiler/compiler.h"
+#include "ir/inference.h"
+#include "optimize/comparison.h"
+#include "signature.h"
+
+namespace graft {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A model and any files beside it, in a hidden folder until they are known to be right.
+class Staging {
+ public:
+  // A writer names further files after the model's. None of them may replace one of `sources`:
+  // the original must stay whole until the last rename.
+  Staging(const fs::path& target, const std::vector<fs::path>& sources)
+      : target_(target), name_(target.filename()) {
+    require(!name_.empty() && !fs::is_directory(target), target.string(), " is a folder");
+    require(!fs::exists(target) || fs::is_regular_file(target), target.string(), " is not a file");
+    for (int copy = 1; would_replace(sources); ++copy)
+      name_ = cat(target.stem().string(), '-', copy, target.extension().string());
+    std::string pattern = target.parent_path() / ".graft-XXXXXX";
+    require(mkdtemp(pattern.data()) != nullptr, "cannot write ", target.string(), ": ",
+            std::strerror(errno));
+    folder_ = pattern;
+  }
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging() {
+    std::error_code ignored;
+    fs::remove_all(folder_, ignored);
+  }
+
+  fs::path model() const { return folder_ / name_; }
+
+  // Moves the files into place, the model last. Lists them, the model first.
+  std::vector<fs::path> commit() const {
+    std::vector<fs::path> placed{target_};
+    for (const fs::path& file : fs::directory_iterator(folder_))
+      if (file != model()) placed.push_back(target_.parent_path() / file.filename());
+    for (const fs::path& file : std::span(placed).subspan(1))
+      fs::rename(folder_ / file.filename(), file);
+    fs::rename(model(), target_);
+    return placed;
+  }
+
+ private:
+  bool would_replace(const std::vector<fs::path>& sources) const {
+    const auto is_source = [&](const fs::path& file) {
+      std::error_code ignored;
+      return std::ranges::any_of(
+          sources, [&](const fs::path& source) { return fs::equivalent(file, source, ignored); });
+    };
+    std::error_code ignored;
+    for (const fs::path& file :
+         fs::directory_iterator(fs::absolute(target_).parent_path(), ignored))
+      if (file.filename().string().starts_with(name_ + '.') && is_source(file)) return true;
+    return false;
+  }
+
+  fs::path target_;
+  std::string name_;
+  fs::path folder_;
+};
+
+// A name that one input fixes is fixed in all of them.
+void pin_shapes(ir::Model& model, const std::map<std::string, Sizes>& shapes) {
+  if (shapes.empty()) return;
+  const std::vector<ir::Value*>& arguments = model.root->arguments;
+  std::vector<ValueSignature> inputs;
+  for (const ir::Value* argument : arguments) inputs.push_back({argument->name});
+
+  std::unordered_map<GraftDim, int64_t> sizes;
+  for (const auto& [name, shape] : shapes) {
+    ir::Value& input = *arguments[index_by_name(inputs, name, "input")];
+    const Type type = (input.fallback ? *input.fallback : input).type;
+    require(!is_container(type.dtype()), "input \"", name, "\" is not a tensor");
+    require(std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }) &&
+                !(type.has_rank() && differ(type.shape(), Ints(shape))),
+            "input \"", name, "\" is ", type, "; it cannot have shape ", shape);
+    for (size_t axis = 0; type.has_rank() && axis < shape.size(); ++axis) {
+      const Dim dim = type.shape()[axis];
+      const int64_t size = sizes.try_emplace(dim.raw(), shape[axis]).first->second;
+      require(size == shape[axis], "dimension ", dim, " cannot be both ", size, " and ",
+              shape[axis]);
+    }
+    ir::set_type(input, type.with_shape(Ints(shape)));
+  }
+  for (ir::Value* input : arguments) {
+    if (!input->type.has_rank()) continue;
+    Shape shape = input->type.shape();
+    for (Dim& dim : shape)
+      if (sizes.contains(dim.raw())) dim = sizes.at(dim.raw());
+    ir::set_type(*input, input->type.with_shape(shape));
+  }
+  ir::infer_all(model);
+}
+
+// Faults that a run is sure to reach.
+std::vector<const ir::Node*> faulty_nodes(ir::Model& model) {
+  std::vector<const ir::Node*> nodes;
+  for (const ir::Node* node : model.root->sorted())
+    if (!node->fault.empty() && !node->inherits_fault) nodes.push_back(node);
+  return nodes;
+}
+
+// A frontend may count the nodes of its file, which need not be the graph's one for one.
+std::map<std::string, size_t> census_of(const ir::Model& model) {
+  std::map<std::string, size_t> counts;
+  if (model.metadata.contains("census")) {
+    std::istringstream lines(model.metadata.at("census"));
+    std::string op;
+    for (size_t count = 0; lines >> count && std::getline(lines.ignore(), op);) counts[op] = count;
+    return counts;
+  }
+  for (ir::Graph* graph : model.graphs())
+    for (const ir::Node* node : graph->sorted()) ++counts[node->op];
+  return counts;
+}
+
+uintmax_t total_size(const std::vector<fs::path>& files) {
+  uintmax_t bytes = 0;
+  for (const fs::path& file : files) bytes += fs::file_size(file);
+  return bytes;
+}
+
+OptimizeReport optimize_or_throw(const fs::path& model, const fs::path& output,
+                                 const OptimizeOptions& options) {
+  OptimizeReport report;
+  auto compiler = std::make_unique<Compiler>(options.session, Compiler::Keep::all_inputs);
+  compiler->read(model);
+  std::set<fs::path> paths;
+  for (const FileStamp& file : compiler->model().files.stamps()) paths.insert(file.path());
+  const std::vector<fs::path> sources(paths.begin(), paths.end());
+  report.before = {census_of(compiler->model()), total_size(sources)};
+  for (const auto& [name, array] : options.inputs)
+    index_by_name(Signature(*compiler->model().root).inputs, name, "input");
+
+  const auto faulty = faulty_nodes(compiler->model());
+  pin_shapes(compiler->model(), options.shapes);
+  for (const ir::Node* node : faulty_nodes(compiler->model()))
+    require(std::ranges::count(faulty, node) > 0, "with these shapes, ", node->describe(), ": ",
+            node->fault);
+  compiler->run_passes();
+
+  const Staging staging(output, sources);
+  compiler->write(staging.model());
+  report.after.ops = census_of(compiler->model());
+  compiler.reset();
+
+  report.why_not_compared = options.verify ? "" : "that was not asked for";
+  if (options.verify) compare_models(model, staging.model(), options, report);
+  report.written = staging.commit();
+  report.after.bytes = total_size(report.written);
+  return report;
+}
+
+}  // namespace
+
+OptimizeReport optimize(const fs::path& model, const fs::path& output,
+                        const OptimizeOptions& options) {
+  try {
+    return optimize_or_throw(model, output, options);
+  } catch (const fs::filesystem_error& error) {
+    fail(error.what());
+  }
+}
+
+}  // namespace graft
