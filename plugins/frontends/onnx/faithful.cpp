@@ -54,12 +54,14 @@ bool has_own_form(std::string_view op, const std::vector<Value>& inputs, const S
          });
 }
 
-// Whether writing `node` gives the file's one node that it was read from.
-bool comes_back(Node node, std::string_view op, const std::vector<Value>& inputs, int64_t opset) {
+// Whether writing the `outputs` gives the file's one node that they were read from.
+bool comes_back(const std::vector<Value>& outputs, std::string_view op,
+                const std::vector<Value>& inputs, int64_t opset) {
   const auto was_read = [&](Value input) {
     return !input || input.constant() || std::ranges::count(inputs, input) > 0;
   };
-  if (!node.is(op) || !node.fault().empty() || !std::ranges::all_of(node.inputs(), was_read))
+  const Node node = outputs.empty() ? Node() : outputs[0].producer(op);
+  if (!node || node.outputs() != outputs || !std::ranges::all_of(node.inputs(), was_read))
     return false;
   try {
     Draft draft = draft_of(node);
@@ -180,8 +182,7 @@ std::vector<Value> Scope::add_faithfully(const proto::Node& node,
   }
   const bool is_plain =
       is_standard && !has_kind(settings, {Kind::tensor, Kind::sparse_tensor, Kind::type});
-  if (is_plain && !twins.empty() && comes_back(twins[0].producer(), node.op, inputs, target))
-    return twins;
+  if (is_plain && comes_back(twins, node.op, inputs, target)) return twins;
   return add_verbatim(node, inputs, twins);
 }
 
