@@ -125,6 +125,7 @@ bool Compiler::run_entries(std::span<const PassEntry> entries) {
 }
 
 bool Compiler::run_pass(const Configured<GraftPass>& pass) {
+  if (settled_.contains(&pass)) return false;
   const GraftPart& part = pass.part->part;
   const auto [place, is_first] = report_places_.try_emplace(&pass, reports_.size());
   if (is_first) reports_.push_back({part.name});
@@ -132,10 +133,10 @@ bool Compiler::run_pass(const Configured<GraftPass>& pass) {
 
   const auto start = std::chrono::steady_clock::now();
   model_.pass = part.name;
-  GraftPassRun run(model_, pipeline_, executors_, report);
+  bool has_changed = false;
   try {
-    detail::check(pass.part->run(part.self, &run, model_.root, pass.options.raw()));
-    if (run.has_changed()) {
+    has_changed = GraftPassRun(model_, pipeline_, executors_, report).run(pass);
+    if (has_changed) {
       model_.verify();
       model_.collect_garbage();
     }
@@ -146,7 +147,12 @@ bool Compiler::run_pass(const Configured<GraftPass>& pass) {
     fail("pass \"", part.name, "\": ", error.what());
   }
   report.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return run.has_changed();
+  if (has_changed) {
+    settled_.clear();
+  } else {
+    settled_.insert(&pass);
+  }
+  return has_changed;
 }
 
 }  // namespace graft

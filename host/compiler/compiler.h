@@ -40,6 +40,7 @@ class Compiler {
   ir::Model model_;
   std::vector<PassReport> reports_;
   std::map<const void*, size_t> report_places_;  // By the pipeline's entry.
+  std::unordered_set<const void*> settled_;  // Those that found nothing to do in the present graph.
 };
 
 }  // namespace graft

@@ -119,6 +119,12 @@ void inherit_origins(const ir::Journal& journal) {
 
 }  // namespace
 
+bool GraftPassRun::run(const Configured<GraftPass>& pass) {
+  detail::check(pass.part->run(pass.part->part.self, this, model_.root, pass.options.raw()));
+  for (ir::Node* node : worklist_) node->is_queued = false;
+  return has_changed_;
+}
+
 bool GraftPassRun::rewrite(const GraftRule& rule, GraftNode* node) {
   Transaction transaction(model_);
   bool fired = false;
@@ -159,7 +165,7 @@ void GraftPassRun::follow_up(const ir::Journal& journal) {
 }
 
 void GraftPassRun::enqueue(GraftNode* node) {
-  if (node && !node->is_erased && queued_.insert(node).second) worklist_.push_back(node);
+  if (node && !node->is_erased && !std::exchange(node->is_queued, true)) worklist_.push_back(node);
 }
 
 void GraftPassRun::enqueue_users(const GraftNode& node) {
@@ -178,18 +184,34 @@ void GraftPassRun::enqueue_all(GraftGraph& graph) {
   }
 }
 
+bool GraftPassRun::may_match(const GraftRule& rule) const {
+  const auto op = model_.ops.find(rule.op);
+  return !*rule.op || (op != model_.ops.end() && model_.ops_seen.contains(op->second));
+}
+
 void GraftPassRun::apply_rules(std::span<const GraftRule> rules) {
+  if (stale_.empty() && std::ranges::none_of(rules, [&](auto& rule) { return may_match(rule); }))
+    return;
+  std::unordered_map<const GraftOp*, std::vector<const GraftRule*>> rules_by_op;
+  const auto rules_for = [&](const GraftOp* op) -> const auto& {
+    const auto [entry, is_new] = rules_by_op.try_emplace(op);
+    for (size_t i = 0; is_new && i < rules.size(); ++i)
+      if (!*rules[i].op || std::string_view(rules[i].op) == op->name)
+        entry->second.push_back(&rules[i]);
+    return entry->second;
+  };
+
   enqueue_all(*model_.root);
   size_t budget = 1000 + 100 * worklist_.size();
   for (; !worklist_.empty(); worklist_.pop_front()) {
     ir::Node* node = worklist_.front();
-    queued_.erase(node);
+    node->is_queued = false;
     if (!is_in_model(node)) continue;
     if (stale_.erase(node) > 0 && ir::infer(*node)) enqueue_users(*node);
     if (!node->fault.empty()) continue;
-    for (const GraftRule& rule : rules) {
-      if ((*rule.op && node->op != rule.op) || !rewrite(rule, node)) continue;
-      require(--budget > 0, "its rules never settle; the last to fire was \"", rule.name, '"');
+    for (const GraftRule* rule : rules_for(node->definition)) {
+      if (!rewrite(*rule, node)) continue;
+      require(--budget > 0, "its rules never settle; the last to fire was \"", rule->name, '"');
       enqueue(node);
       break;
     }

@@ -14,18 +14,20 @@ struct GraftPassRun {
                const graft::Executors& executors, graft::PassReport& report)
       : executors(executors), report(report), model_(model), pipeline_(pipeline) {}
 
+  // Returns whether the pass changed the graph.
+  bool run(const graft::Configured<GraftPass>& pass);
+
   // The one place where rewrites are checked, counted and followed up.
   bool rewrite(const GraftRule& rule, GraftNode* node);
   void apply_rules(std::span<const GraftRule> rules);
   void infer_types();
   std::vector<GraftValue*> evaluate(GraftNode& node, const std::string& executor);
 
-  bool has_changed() const { return has_changed_; }
-
   const graft::Executors& executors;
   graft::PassReport& report;
 
  private:
+  bool may_match(const GraftRule& rule) const;
   void follow_up(const graft::ir::Journal& journal);
   void enqueue(GraftNode* node);
   void enqueue_users(const GraftNode& node);
@@ -35,7 +37,6 @@ struct GraftPassRun {
   const graft::Pipeline& pipeline_;
   bool has_changed_ = false;
   std::deque<GraftNode*> worklist_;
-  std::unordered_set<GraftNode*> queued_;
   std::unordered_set<GraftNode*> stale_;  // Their inputs changed since their types were inferred.
   std::map<std::string, graft::Executors> evaluators_;
 };

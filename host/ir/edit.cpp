@@ -19,7 +19,7 @@ void assign(const Graph& graph, T& field, T value) {
 }
 
 Value* add_value(Graph& graph) {
-  Value* value = graph.model->owned_values.emplace_back(std::make_unique<Value>()).get();
+  Value* value = graph.model->owned_values.add();
   value->graph = &graph;
   return value;
 }
@@ -103,7 +103,7 @@ void require_open_signature(const Graph& graph) {
 }  // namespace
 
 Graph* add_graph(Model& model) {
-  Graph* graph = model.owned_graphs.emplace_back(std::make_unique<Graph>()).get();
+  Graph* graph = model.owned_graphs.add();
   graph->model = &model;
   return graph;
 }
@@ -145,7 +145,7 @@ void set_fallback(Value* input, Value* constant) {
 Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
   Model& model = *graph.model;
   Journal* journal = journal_of(graph);
-  Node* node = model.owned_nodes.emplace_back(std::make_unique<Node>()).get();
+  Node* node = model.owned_nodes.add();
   node->graph = &graph;
   node->op = info.op;
   node->name = info.name ? info.name : "";
@@ -153,6 +153,7 @@ Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
   node->attributes = Attributes(info.attributes);
   if (const auto found = model.ops.find(node->op); found != model.ops.end())
     node->definition = found->second;
+  model.ops_seen.insert(node->definition);
   if (origin) {
     node->origins = origin->origins;
   } else if (!model.is_in_pass && !node->name.empty()) {
@@ -168,6 +169,8 @@ Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
     });
   }
 
+  node->inputs.values.reserve(info.input_count);
+  node->inputs.use_indices.reserve(info.input_count);
   for (Value* input : std::span(info.inputs, info.input_count))
     append_operand(graph, node, in_scope(graph, input));
   if (info.control_input_count > 0)

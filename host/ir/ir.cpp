@@ -1,7 +1,5 @@
 #include "ir/ir.h"
 
-#include <unordered_set>
-
 #include "ir/edit.h"
 
 using graft::cat;
@@ -49,15 +47,16 @@ std::string GraftNode::describe() const {
 const std::vector<GraftNode*>& GraftGraph::sorted() {
   if (is_sorted) return nodes;
   std::vector<GraftNode*> order;
-  std::unordered_map<GraftNode*, bool> is_finished;
-  is_finished.reserve(nodes.size());
+  order.reserve(nodes.size());
+  const size_t placed = sort_mark += 2;
+  const size_t open = placed - 1;
   std::vector<std::pair<GraftNode*, size_t>> path;
   const auto visit = [&](GraftNode* node) {
     if (!node || node->is_erased) return;
-    const auto [entry, is_new] = is_finished.try_emplace(node, false);
-    if (is_new) {
+    if (node->sort_mark < open) {
+      node->sort_mark = open;
       path.emplace_back(node, 0);
-    } else if (!entry->second) {
+    } else if (node->sort_mark == open) {
       std::string others;
       for (auto step = path.rbegin(); step->first != node; ++step)
         others += cat(others.empty() ? " through " : ", ", step->first->describe());
@@ -75,7 +74,7 @@ const std::vector<GraftNode*>& GraftGraph::sorted() {
       } else if (edge - inputs.size() < node->control_inputs.size()) {
         visit(node->control_inputs[edge - inputs.size()]);
       } else {
-        is_finished[node] = true;
+        node->sort_mark = placed;
         order.push_back(node);
         path.pop_back();
       }
@@ -115,15 +114,15 @@ void Model::collect_garbage() {
   const std::unordered_set<const Graph*> live(reachable.begin(), reachable.end());
   std::unordered_set<const Value*> fallbacks;
   for (const Value* argument : root->arguments) fallbacks.insert(argument->fallback);
-  std::erase_if(owned_values, [&](const auto& value) {
+  owned_values.erase_if([&](const Value* value) {
     if (!live.contains(value->graph)) return true;
     return value->producer
                ? value->producer->is_erased
-               : value->is_constant() && value->uses.empty() && !fallbacks.contains(value.get());
+               : value->is_constant() && value->uses.empty() && !fallbacks.contains(value);
   });
-  std::erase_if(owned_nodes,
-                [&](const auto& node) { return node->is_erased || !live.contains(node->graph); });
-  std::erase_if(owned_graphs, [&](const auto& graph) { return !live.contains(graph.get()); });
+  owned_nodes.erase_if(
+      [&](const Node* node) { return node->is_erased || !live.contains(node->graph); });
+  owned_graphs.erase_if([&](const Graph* graph) { return !live.contains(graph); });
 }
 
 void Model::close_files() {

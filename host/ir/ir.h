@@ -12,8 +12,10 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
+#include "ir/slab.h"
 #include "loader/loader.h"
 #include "mapped_files.h"
 
@@ -69,7 +71,9 @@ struct GraftNode {
   std::string fault;
   bool inherits_fault = false;  // An input has no type, because of a fault upstream.
   bool is_erased = false;
-  bool is_new = false;  // Added by the open rewrite.
+  bool is_new = false;     // Added by the open rewrite.
+  bool is_queued = false;  // On the running pass's worklist.
+  size_t sort_mark = 0;    // Its graph's `sort_mark` once a sort has placed it; one less meanwhile.
 
   bool has_trait(uint32_t traits) const { return definition && (definition->traits & traits) != 0; }
   bool is_used() const;
@@ -92,6 +96,7 @@ struct GraftGraph {
 
   std::vector<GraftNode*> nodes;  // Erased ones too, until the next sort.
   bool is_sorted = true;
+  size_t sort_mark = 0;
   bool has_had_controls = false;
 
   // Producers first, except along back edges; fails on any other cycle.
@@ -136,9 +141,10 @@ struct Model {
   // Asked once for each input that gets a fallback. One that does not stay becomes that constant.
   std::function<bool(const Value&)> stays_an_input;
 
-  std::vector<std::unique_ptr<Graph>> owned_graphs;
-  std::vector<std::unique_ptr<Node>> owned_nodes;
-  std::vector<std::unique_ptr<Value>> owned_values;
+  Slab<Graph> owned_graphs;
+  Slab<Node> owned_nodes;
+  Slab<Value> owned_values;
+  std::unordered_set<const GraftOp*> ops_seen;  // Of every node so far, erased or not.
   Graph* root = nullptr;
 
   size_t symbol_count = 0;

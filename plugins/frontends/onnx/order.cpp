@@ -27,7 +27,7 @@ std::unordered_set<std::string_view> initializer_names(const proto::Graph& graph
 }
 
 Producers find_producers(const proto::Graph& graph) {
-  Producers producers;
+  Producers producers(graph.nodes.size() + graph.initializers.size());
   const auto define = [&](std::string_view name, std::optional<size_t> node) {
     require(producers.emplace(name, node).second, "value \"", name, "\" is defined twice");
   };

@@ -70,6 +70,7 @@ void Scope::read(const proto::Graph& graph) {
   require(import_.inlined_nodes <= max_inlined_nodes, "the model's functions expand to more than ",
           max_inlined_nodes, " nodes");
 
+  values_.reserve(graph.nodes.size() + graph.initializers.size());
   if (import_.target_opset > 0) note_declared_types(graph);
   for (const auto& tensor : graph.initializers)
     initialize(tensor.name, add_constant(builder_, tensor, import_.path));

@@ -15,7 +15,9 @@ Placement first_special(Node node, const Tie& tie, const std::vector<Value>& val
 }  // namespace
 
 void Chooser::choose(Graph graph) {
-  for (const Node node : graph.nodes()) {
+  const std::vector<Node> nodes = graph.nodes();
+  if (inputs_.empty()) inputs_.reserve(nodes.size());
+  for (const Node node : nodes) {
     if (!node.fault().empty()) continue;
     const bool is_opaque = node.subgraphs().empty() || node.is("Fused");
     NodeLayouts layouts = is_opaque ? run_.executor_layouts(node) : carry_through(node);

@@ -3,6 +3,8 @@
 
 #include <graft/pass.h>
 
+#include <memory_resource>
+
 #include "ties.h"
 
 namespace graft::layouts {
@@ -28,7 +30,8 @@ class Chooser {
   void place(Value value, const Placement& placement);
 
   const PassRun& run_;
-  std::unordered_map<Node, std::vector<Placement>> inputs_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<Node, std::vector<Placement>> inputs_{&memory_};
   std::unordered_map<Graph, std::vector<Placement>> results_;
   bool has_relabelled_ = false;
 };

@@ -111,9 +111,11 @@ bool fold_into_conv(Rewriter& rewriter, Node conv) {
   const Chain after = chain_after(conv, image_channels(conv, rank, filters));
   if (!bias || before.length + after.length == 0) return false;
 
-  const auto channel = [&](size_t filter, size_t i) {
-    return filter / (filters / groups) * depth + i;
-  };
+  // A table, because a division for each weight would take longer than the rest of the load.
+  std::vector<size_t> first_channels(filters);
+  for (size_t filter = 0; filter < filters; ++filter)
+    first_channels[filter] = filter / (filters / groups) * depth;
+  const auto channel = [&](size_t filter, size_t i) { return first_channels[filter] + i; };
   if (before.map.shifts()) {
     weights.for_each_run([&](size_t filter, size_t i, std::span<const float> run) {
       (*bias)[filter] +=

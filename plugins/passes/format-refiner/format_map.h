@@ -3,6 +3,7 @@
 
 #include <graft/format.h>
 
+#include <memory_resource>
 #include <set>
 #include <unordered_map>
 
@@ -43,7 +44,8 @@ class FormatMap {
   void read_rule(Node node);
   void link(Value from, Value to, const std::vector<int64_t>& axes);
 
-  std::unordered_map<Value, Entry> entries_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<Value, Entry> entries_{&memory_};
   std::vector<Value> values_;  // The keys, in an order that is the same on every compilation.
   std::vector<Value> wave_;    // Those with an offer that they have not passed on.
 };

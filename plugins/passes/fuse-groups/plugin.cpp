@@ -3,8 +3,8 @@
 // %y = Relu(%s)            }
 #include <graft/pass.h>
 
+#include <memory_resource>
 #include <set>
-#include <unordered_set>
 
 namespace {
 
@@ -21,24 +21,22 @@ struct Group {
 class GroupFinder {
  public:
   GroupFinder(const PassRun& run, Graph graph) : run_(run), nodes_(graph.nodes()) {
-    for (size_t i = 0; i < nodes_.size(); ++i) {
-      const Node node = nodes_[i];
-      positions_[node] = i;
-      if (can_join(node)) free_.insert(node);
-      for (const Node control : node.control_inputs()) free_.erase(control);
+    positions_.reserve(nodes_.size());
+    for (const Node node : nodes_) {
+      positions_[node] = is_free_.size();
+      is_free_.push_back(can_join(node));
+      for (const Node control : node.control_inputs()) is_free_[positions_.at(control)] = false;
     }
   }
 
   std::vector<Group> find() {
     std::vector<Group> groups;
-    for (const Node first : nodes_) {
-      if (!free_.contains(first)) continue;
-      std::string executor = run_.executor_of(first);
-      if (executor.empty()) continue;
-      std::vector<Node> members = grow(first);
+    for (size_t first = 0; first < nodes_.size(); ++first) {
+      if (!is_free_[first]) continue;
+      std::vector<Node> members = grow(nodes_[first]);
       if (members.size() < 2) continue;
-      for (const Node member : members) free_.erase(member);
-      groups.push_back({std::move(members), std::move(executor)});
+      for (const Node member : members) is_free_[positions_.at(member)] = false;
+      groups.push_back({std::move(members), run_.executor_of(nodes_[first])});
     }
     return groups;
   }
@@ -49,6 +47,8 @@ class GroupFinder {
            node.executor().empty() && node.control_inputs().empty();
   }
 
+  bool is_free(Node node) const { return is_free_[positions_.at(node)]; }
+
   // The longest group from `first` on that its executor would run.
   std::vector<Node> grow(Node first) const {
     std::vector<Node> members{first};
@@ -56,7 +56,7 @@ class GroupFinder {
     size_t closed_size = 1;
     while (members.size() < max_group_size && add_readers(members.back(), readers)) {
       const Node next = nodes_[readers.extract(readers.begin()).value()];
-      if (!free_.contains(next)) break;
+      if (!is_free(next)) break;
       add_dequantizers(next, members);
       if (!run_.executor_extends(members, next)) break;
       members.push_back(next);
@@ -70,7 +70,7 @@ class GroupFinder {
   void add_dequantizers(Node reader, std::vector<Node>& members) const {
     for (const Value input : reader.inputs()) {
       const Node node = input.producer("DequantizeLinear");
-      if (free_.contains(node) && input.only_user() == reader &&
+      if (is_free(node) && input.only_user() == reader &&
           std::ranges::find(members, node) == members.end() && run_.executor_extends(members, node))
         members.push_back(node);
     }
@@ -88,8 +88,9 @@ class GroupFinder {
 
   const PassRun& run_;
   std::vector<Node> nodes_;
-  std::unordered_map<Node, size_t> positions_;
-  std::unordered_set<Node> free_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<Node, size_t> positions_{&memory_};
+  std::vector<bool> is_free_;  // By position.
 };
 
 void wrap(const Rewriter& rewriter, const Group& group) {

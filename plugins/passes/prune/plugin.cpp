@@ -8,9 +8,10 @@ namespace {
 
 // A node with no outputs is there for its effect.
 bool is_unused(Node node) {
-  const auto outputs = node.outputs();
-  return !outputs.empty() && std::all_of(outputs.begin(), outputs.end(),
-                                         [](Value output) { return output.use_count() == 0; });
+  const size_t count = node.output_count();
+  for (size_t i = 0; i < count; ++i)
+    if (node.output(i).use_count() > 0) return false;
+  return count > 0;
 }
 
 void erase_unused_nodes(const PassRun& run, Graph graph) {
@@ -169,8 +170,8 @@ bool prune_once(const PassRun& run, Liveness& liveness) {
   for (const Graph graph : inner_graphs_first(run.graph())) {
     erase_unused_nodes(run, graph);
     for (const Node node : graph.nodes()) {
+      if (node.subgraphs().empty() || (!is_branch(node) && !is_loop(node))) continue;
       if (node.is_erased() || !node.fault().empty() || is_unused(node)) continue;
-      if (!is_branch(node) && !is_loop(node)) continue;
       narrowed |= run.rewrite("unused ports", graph, [&](Rewriter& rewriter) {
         return drop_ports(rewriter, node, liveness) ||
                (node.is("While") && stop_carrying(rewriter, node, liveness));
