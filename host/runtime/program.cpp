@@ -73,8 +73,9 @@ class ProgramBuilder {
   void add_step(ir::Node& node) {
     Step& step = program_.steps.emplace_back();
     step.node = &node;
+    // A back edge has no slot yet; compiling the loop's kernels will refuse it.
     for (const ir::Value* input : node.inputs.values)
-      step.inputs.push_back(input ? slots_.at(input) : no_slot);
+      step.inputs.push_back(input && !input->is_back_edge() ? slots_.at(input) : no_slot);
     for (const ir::Node* control : node.control_inputs)
       step.controls.push_back(tokens_.at(control));
     for (const ir::Value* output : node.outputs) step.outputs.push_back(add_slot(output));

@@ -1,7 +1,7 @@
 // Which ports of a Loop, a Scan or a While are which, for their rules and their kernels.
 #pragma once
 
-#include <graft/error.h>
+#include <graft/type.h>
 
 namespace graft {
 
@@ -44,5 +44,14 @@ struct LoopPorts {
     return *this;
   }
 };
+
+// The shape of a stacked output after no iteration, when only its static sizes are known.
+inline Sizes empty_stack_shape(const Type& stacked) {
+  Sizes shape{0};
+  if (stacked.has_rank())
+    for (const Dim dim : stacked.shape().slice(1))
+      shape.push_back(dim.is_static() ? dim.value() : 0);
+  return shape;
+}
 
 }  // namespace graft

@@ -12,12 +12,8 @@ namespace {
 // An output that holds one row for each iteration.
 class Stack {
  public:
-  explicit Stack(Value output) : output_(output.index()) {
-    const Type type = output.type();
-    if (!type.has_rank()) return;
-    for (const Dim dim : type.shape().slice(1))
-      empty_shape_.push_back(dim.is_static() ? dim.value() : 0);
-  }
+  explicit Stack(Value output)
+      : output_(output.index()), empty_shape_(empty_stack_shape(output.type())) {}
 
   void clear(const Call& call) const { call.allocate_output(output_, empty_shape_); }
 
@@ -43,7 +39,7 @@ class Stack {
 
  private:
   size_t output_;
-  Sizes empty_shape_{0};
+  Sizes empty_shape_;
   Sizes shape_;
 };
 

@@ -37,13 +37,14 @@ class ControlExecutor : public Executor {
   }
 
   std::unordered_map<std::string_view, Kernel (*)(Node)> kernels_{
-      {"Case", compile_branches}, {"ControlTrigger", compile_token},
-      {"Copy", compile_copy},     {"Enter", compile_frame},
-      {"If", compile_branches},   {"Loop", compile_loop},
-      {"Merge", compile_merge},   {"NoOp", compile_token},
-      {"Scan", compile_scan},     {"StringLength", compile_string_length},
-      {"Switch", compile_switch}, {"Truth", compile_truth},
-      {"While", compile_while}};
+      {"Case", compile_branches},  {"ControlTrigger", compile_token},
+      {"Copy", compile_copy},      {"Enter", compile_frame},
+      {"If", compile_branches},    {"Loop", compile_loop},
+      {"Merge", compile_merge},    {"NoOp", compile_token},
+      {"Scan", compile_scan},      {"StringLength", compile_string_length},
+      {"Switch", compile_switch},  {"Truth", compile_truth},
+      {"While", compile_while},    {"Exit", compile_frame},
+      {"LoopCond", compile_frame}, {"NextIteration", compile_frame}};
 };
 
 }  // namespace

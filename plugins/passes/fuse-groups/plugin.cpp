@@ -47,7 +47,7 @@ class GroupFinder {
            node.executor().empty() && node.control_inputs().empty();
   }
 
-  bool is_free(Node node) const { return is_free_[positions_.at(node)]; }
+  bool is_free(Node node) const { return node && is_free_[positions_.at(node)]; }
 
   // The longest group from `first` on that its executor would run.
   std::vector<Node> grow(Node first) const {

@@ -79,13 +79,10 @@ void read_item(const GraftTensor& item, const Sizes& shape, std::byte* to, size_
   copy_bytes(to, Tensor(&item).data(), bytes);
 }
 
-// The output becomes the list in input 0, with unset items added up to `length`.
-Tensor copy_list(const Call& call, int64_t length) {
-  const Items kept = items_of(call.input(0));
-  const Tensor list = call.allocate_output(0, {std::max(length, std::ssize(kept))});
-  const Items items = items_of(list);
-  std::fill(std::copy(kept.begin(), kept.end(), items.begin()), items.end(), unset_item(list));
-  return list;
+// Starts `list` with the items of `before`, which may be there already. The rest are unset.
+void keep_items(Tensor before, Tensor list) {
+  if (before.data() != list.data()) copy_bytes(list.data(), before.data(), before.byte_size());
+  std::ranges::fill(items_of(list).subspan(before.count()), unset_item(list));
 }
 
 int64_t length_to_hold(int64_t index) {
@@ -117,21 +114,30 @@ void from_tensor(const Call& call) {
           [&](int64_t i, const GraftTensor& item) { item_at(call.output(), i) = item; });
 }
 
+void set(const Call& call) {
+  keep_items(call.input(0), call.output());
+  item_at(call.output(), call.input(1).item<int64_t>()) = lasting(call, *call.input(2).raw());
+}
+
+// A loop that fills a list would take quadratic time if each iteration copied it.
 Kernel compile_set(Node node) {
-  return Kernel::of([grows = node.flag("grows")](const Call& call) {
-    const auto index = call.input(1).item<int64_t>();
-    const Tensor list = copy_list(call, grows ? length_to_hold(index) : 0);
-    item_at(list, index) = lasting(call, *call.input(2).raw());
-  });
+  const bool is_last_reader = node.input(0).use_count() == 1;
+  Kernel kernel{[is_last_reader](const Preparation& op) {
+    if (is_last_reader) op.may_extend(0, 0);
+    op.run([](const Call& call) { set(call); });
+  }};
+  if (node.flag("grows")) kernel.value_inputs = {1};
+  return kernel;
 }
 
 void scatter(const Call& call) {
   const auto indices = call.input(1).to_vector<int64_t>();
   require(std::ssize(indices) == call.input(2).dim(0), "there are ", indices.size(),
           " indices for ", call.input(2).dim(0), " items");
-  int64_t length = 0;
+  int64_t length = call.input(0).count();
   for (const int64_t index : indices) length = std::max(length, length_to_hold(index));
-  const Tensor list = copy_list(call, length);
+  const Tensor list = call.allocate_output(0, {length});
+  keep_items(call.input(0), list);
   unstack(call, call.input(2),
           [&](int64_t i, const GraftTensor& item) { item_at(list, indices[i]) = item; });
 }

@@ -53,9 +53,14 @@ void infer_from_tensor(const Inference& op) {
   op.set_output(0, list_of(x.dtype(), x.dim(0)));
 }
 
+// To grow the list, a kernel must name the index among its value inputs.
 void infer_set(const Inference& op) {
-  scalar_input(op, 1, indices);
-  set_extended_list(op, 2, op.flag("grows") ? Dim::unknown() : length_of(op));
+  const auto index = scalar_input(op, 1, indices).elements();
+  Dim length = length_of(op);
+  if (op.flag("grows")) length = index ? max(length, index->at(0) + 1) : Dim::unknown();
+  // No kernel runs for an empty output, so none could refuse the index.
+  require(!op.at_run_time() || !length.is(0), "the index is outside a list of 0 items");
+  set_extended_list(op, 2, length);
 }
 
 void infer_scatter(const Inference& op) {
@@ -199,11 +204,8 @@ void add_list_ops(std::vector<Op>& ops) {
                  .value_inputs = {0},
                  .infer = infer_reserve});
   ops.push_back({.name = "ListFromTensor", .infer = infer_from_tensor});
-  ops.push_back({.name = "ListSet",
-                 .inputs = {3},
-                 .attributes = {{"grows", 0}},
-                 .traits = computed,
-                 .infer = infer_set});
+  ops.push_back(
+      {.name = "ListSet", .inputs = {3}, .attributes = {{"grows", 0}}, .infer = infer_set});
   ops.push_back({.name = "ListScatter", .inputs = {3}, .traits = computed, .infer = infer_scatter});
   ops.push_back({.name = "ListPush", .inputs = {2}, .infer = infer_push});
   ops.push_back({.name = "ListGet", .inputs = {2, 3}, .traits = computed, .infer = infer_get});
