@@ -50,11 +50,12 @@ Balance::Balance(std::span<const Panel> panels, int64_t depth, int64_t columns, 
     }
     add_row_sizes(panel, depth, &column_inverses[panel.column], partial.data());
   }
-  sum_each_row(partial.data(), depth, lanes, 1, of_rows);
   const auto is_live = [](float factor) { return factor != 0; };
   const int64_t live_columns = std::count_if(of_columns, of_columns + columns, is_live);
   for (int64_t k = 0; k < depth; ++k) {
-    of_rows[k] = factor_for(of_rows[k], live_columns) * (flips(k) ? -1.0F : 1.0F);
+    of_rows[k] =
+        factor_for(std::reduce(&partial[k * lanes], &partial[k * lanes] + lanes), live_columns) *
+        (flips(k) ? -1.0F : 1.0F);
     row_inverses[k] = inverse_of(of_rows[k]);
   }
 
