@@ -208,7 +208,7 @@ GraftTensor Borrower::borrow_map(nb::handle dict, DType map) {
     require(!is_container(wanted), "a ", map, " is not supported");
     if (wanted == DType::string) return borrow_strings(plain_array(items, wanted));
     const DType given = element_type(checked(PyArray_FROM_O(items.ptr())), wanted);
-    require(items.size() == 0 || given == wanted || (is_integer(given) && is_integer(wanted)) ||
+    require(items.empty() || given == wanted || (is_integer(given) && is_integer(wanted)) ||
                 (is_float(wanted) && (is_float(given) || is_integer(given))),
             "it holds ", given, "; the model wants ", map);
     return borrow_numbers(plain_array(items, wanted), wanted);
