@@ -87,12 +87,16 @@ void Buffer::grow(size_t bytes, size_t keep) {
   // Spare room that is never touched costs address space only.
   const size_t capacity = aligned_size(std::max({bytes, 2 * this->capacity(), size_t{1}}));
   const bool is_huge = capacity >= huge_page;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, is_huge ? huge_page : memory_alignment, capacity) != 0)
-    fail("out of memory: ", capacity, " more bytes are needed");
+  // Aligned by hand: glibc's memalign cannot reuse a freed block for one of the same size, so each
+  // run would fault in fresh pages for its outputs.
+  const size_t alignment = is_huge ? huge_page : memory_alignment;
+  auto* block = static_cast<std::byte*>(std::malloc(capacity + alignment));
+  if (!block) fail("out of memory: ", capacity, " more bytes are needed");
+  const size_t padding = -reinterpret_cast<uintptr_t>(block) % alignment;
+  std::byte* memory = block + padding;
   if (is_huge) madvise(memory, capacity, MADV_HUGEPAGE);
   if (keep > 0) std::memcpy(memory, data(), keep);
-  data_.reset(static_cast<std::byte*>(memory));
+  data_ = {memory, Free{padding}};
   capacity_ = capacity;
 }
 

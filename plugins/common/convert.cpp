@@ -35,7 +35,7 @@ struct Native {
 
 struct Bool {
   using Stored = uint8_t;
-  static bool read(uint8_t stored, DType /*dtype*/) { return stored != 0; }
+  static int read(uint8_t stored, DType /*dtype*/) { return std::min<uint8_t>(stored, 1); }
   static uint8_t write(auto value, Settings /*settings*/) { return value != 0; }
 };
 

@@ -52,7 +52,7 @@ template <class T>
 void copy_elements(const T* from, T* to, CopiedAxis rows, CopiedAxis columns) {
   constexpr int64_t side = 16 / sizeof(T);
   const bool transposes = rows.strides[0] == 1 && columns.strides[1] == 1 && columns.strides[0] > 1;
-  if (side > 1 && transposes && rows.size >= side && columns.size >= side) {
+  if (side >= 4 && transposes && rows.size >= side && columns.size >= side) {
     // The last squares overlap the ones before them.
     for (int64_t i = 0; i < rows.size; i += side) {
       for (int64_t j = 0; j < columns.size; j += side) {

@@ -9,8 +9,7 @@ namespace {
 Expr repeat_for(const Expr& q, const Expr& x) {
   if (same(q.type().dim(1), x.type().dim(1))) return x;
   const Expr copies = op("Expand", {unsqueeze(x, {2}), list({dim(q, 1) / dim(x, 1), 1, 1})});
-  return op("Reshape", {copies, list({dim(x, 0), dim(q, 1), dim(x, 2), dim(x, 3)})},
-            {{"allowzero", 1}});
+  return reshape_to(copies, {dim(x, 0), dim(q, 1), dim(x, 2), dim(x, 3)});
 }
 
 Expr softmax_beside_sinks(const Expr& scores, const Expr& sinks) {

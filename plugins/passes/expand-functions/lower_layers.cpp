@@ -70,6 +70,15 @@ Exprs softmax_across_rows(const Function& f) {
   return {f.node().is("Softmax") ? powers / sum : shifted - op("Log", {sum})};
 }
 
+Exprs hardmax(const Function& f) {
+  const int64_t axis = f.integer("axis");
+  const Dim size = f[0].type().dim(axis);
+  if (!size.is_static() || size.is(0)) return {};
+  const Expr index = op("ArgMax", {f[0]}, {{"axis", axis}, {"keepdims", 0}});
+  const Expr off_and_on = index.beside(index.builder().list(std::array{0.0F, 1.0F}));
+  return {op("OneHot", {index, size.value(), off_and_on}, {{"axis", axis}})};
+}
+
 Exprs lp_normalization(const Function& f) {
   const Expr norm = reduce(f.integer("p") == 1 ? "ReduceL1" : "ReduceL2", f[0], f.integer("axis"));
   return {f[0] / where(equal(norm, 0), 1, norm)};
@@ -171,6 +180,7 @@ void add_layer_lowerings(Expansions& table) {
   };
   table["ReduceLogSumExp"] = log_sum_exp;
   table["Softmax"] = table["LogSoftmax"] = softmax_across_rows;
+  table["Hardmax"] = hardmax;
   table["LpNormalization"] = lp_normalization;
   table["GroupNormalization"] = group_normalization;
   table["Conv"] = convolve_volume;

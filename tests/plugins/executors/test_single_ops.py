@@ -8,7 +8,7 @@ from bench.check import check_outputs, expected_outputs
 from bench.engines import load_graft
 from bench.sections.ops import save_model
 from bench.single_ops import all_cases
-from plugins.frontends.onnx_models import load, parse
+from plugins.frontends.onnx_models import load, parse, random, run
 
 
 @pytest.mark.parametrize("case", list(all_cases()), ids=str)
@@ -27,3 +27,25 @@ def test_an_error_on_another_thread_reaches_the_caller(op, message):
     z[-2:] = 0, 10**6
     with pytest.raises(graft.Error, match=message):
         session.run(None, {"x": z, "z": z})
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("last", [0, 1])
+def test_the_first_nan_or_the_first_of_equals_is_the_extreme(axis, last):
+    x = np.round(3 * random(70, 300))
+    x[0, 0] = x[40, 7] = x[50, 7] = x[40, 290] = np.nan
+    for op, find in ("ArgMax", np.argmax), ("ArgMin", np.argmin):
+        node = f"{op} <axis = {axis}, keepdims = 0, select_last_index = {last}> (x)"
+        expected = x.shape[axis] - 1 - find(np.flip(x, axis), axis) if last else find(x, axis)
+        (actual,) = run(parse(f"g (float[m,n] x) => (y) {{ y = {node} }}"), x=x)
+        np.testing.assert_array_equal(actual, expected)
+
+
+def test_float_remainders_are_exact():
+    bits = np.random.default_rng(0).integers(2**32, size=(2, 100_000), dtype=np.uint32)
+    a, b = np.hstack([bits.view(np.float32), np.float32([[1, np.inf, 1, -4], [np.inf, 1, 0, 2]])])
+    (actual,) = run(
+        parse("g (float[n] a, float[n] b) => (y) { y = Mod <fmod = 1> (a, b) }"), a=a, b=b
+    )
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(actual, np.fmod(a, b))

@@ -104,7 +104,7 @@ def test_normalisations_along_each_axis(axis):
         x[0] = 0
         x[1, 2, 3] = 300
 
-    for op in "Softmax", "LogSoftmax":
+    for op in "Softmax", "LogSoftmax", "Hardmax":
         check(op, [(3, 4, 5, 70)], spoil=spoil, axis=axis)
     for p in 1, 2:
         check("LpNormalization", [(3, 4, 5, 70)], spoil=spoil, axis=axis, p=p)

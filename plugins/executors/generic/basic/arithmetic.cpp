@@ -5,10 +5,12 @@
 namespace graft::generic::basic {
 namespace {
 
+[[noreturn, gnu::noinline]] void refuse_zero() { fail("an integer is divided by zero"); }
+
 // The lowest integer over -1 traps, as a zero divisor does.
 constexpr auto divide = []<class T>(T a, T b) -> T {
   if constexpr (std::is_integral_v<T>) {
-    require(b != 0, "an integer is divided by zero");
+    if (b == 0) refuse_zero();
     if (std::is_signed_v<T> && b == T(-1)) return negate(a);
   }
   return a / b;
@@ -19,6 +21,11 @@ constexpr auto truncated_mod = []<class T>(T a, T b) -> T {
   if constexpr (std::is_integral_v<T>) {
     return subtract(a, multiply(divide(a, b), b));
   } else {
+    // Far faster than fmod, and exact as long as a double holds the quotient times b.
+    if (std::is_same_v<T, float> && std::abs(a) < std::abs(b) * T(0x1p28) && std::isfinite(b)) {
+      const auto quotient = static_cast<int32_t>(double{a} / b);
+      return std::copysign(static_cast<T>(a - quotient * double{b}), a);
+    }
     return std::fmod(a, b);
   }
 };

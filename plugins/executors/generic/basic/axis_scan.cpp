@@ -24,17 +24,45 @@ struct Line {
 // The first element that none beats; as in NumPy, a NaN beats all.
 template <class Yields, class T>
 int64_t find_extreme(const T* data, Line line) {
+  constexpr int64_t block = 32;
   const T* x = data + line.first;
   int64_t found = 0;
   T best = x[0];
-  for (int64_t i = 0; i < line.length; ++i) {
-    if (Yields()(x[i * line.step], best)) [[likely]]
-      continue;
-    found = i;
-    best = x[i * line.step];
-    if (std::isnan(best)) break;
+  for (int64_t first = 0; first < line.length; first += block) {
+    // Few blocks hold a new best, and vectors can tell which.
+    if (line.step == 1 && first + block <= line.length) {
+      int yielding = 0;
+#pragma GCC unroll 1
+      for (int64_t i = first; i < first + block; ++i) yielding += Yields()(x[i], best) ? 1 : 0;
+      if (yielding == block) continue;
+    }
+    for (int64_t i = first; i < std::min(first + block, line.length); ++i) {
+      const T item = x[i * line.step];
+      if (std::isnan(item)) return i;
+      found = Yields()(item, best) ? found : i;
+      best = Yields()(item, best) ? best : item;
+    }
   }
   return found;
+}
+
+// The same for up to `most_lines` neighbouring lines at once, a row at a time.
+constexpr int64_t most_lines = 256;
+template <class Yields, class T>
+void find_extremes(const T* data, Line line, int64_t width, int64_t* out) {
+  const T* row = data + line.first;
+  std::array<T, most_lines> best;
+  std::array<int32_t, most_lines> found{};
+  std::copy_n(row, width, best.begin());
+  for (int32_t i = 1; i < line.length; ++i) {
+    row += line.step;
+    for (int64_t j = 0; j < width; ++j) {
+      const bool stays = Yields()(row[j], best[j]) | std::isnan(best[j]);
+      found[j] = stays ? found[j] : i;
+      best[j] = stays ? best[j] : row[j];
+    }
+  }
+  std::copy_n(found.begin(), width, out);
 }
 
 template <class Yields, class T>
@@ -48,10 +76,18 @@ void prepare_extreme(const Preparation& op, int64_t axis, bool selects_last) {
     const T* data = widens ? call.scratch<T>() : call.input(0).data<T>();
     auto* out = call.output().data<int64_t>();
     share(call, call.output().count(), call.input(0).count(), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t found = find_extreme<Yields>(data, Line(around, i, selects_last));
-        out[i] = selects_last ? around.length - 1 - found : found;
+      const bool by_rows = around.inner >= 4 && around.length <= INT32_MAX;
+      for (int64_t i = begin, width = 1; i < end; i += width) {
+        const Line line(around, i, selects_last);
+        if (by_rows) {
+          width = std::min({most_lines, end - i, around.inner - i % around.inner});
+          find_extremes<Yields>(data, line, width, out + i);
+        } else {
+          out[i] = find_extreme<Yields>(data, line);
+        }
       }
+      if (!selects_last) return;
+      for (int64_t i = begin; i < end; ++i) out[i] = around.length - 1 - out[i];
     });
   });
 }

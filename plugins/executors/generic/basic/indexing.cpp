@@ -27,8 +27,8 @@ class Indices {
   bool is_wide_;
 };
 
-// A picker calls `visit(offset)` for runs [first, last) of those, of `length()` elements each, that
-// input 1 picks from input 0.
+// A picker calls `visit(index, offset)` for runs [first, last) of those, of `length()` elements
+// each, that input 1 picks from input 0.
 
 // For Gather.
 class AxisPicker {
@@ -42,7 +42,7 @@ class AxisPicker {
   void pick(Indices indices, int64_t first, int64_t last, Visit visit) const {
     const auto [slabs, size, inner] = data_;
     for (int64_t slab = first / count_, i = first % count_; first < last; ++first) {
-      visit((slab * size + indices.at(i, size)) * inner);
+      visit(first, (slab * size + indices.at(i, size)) * inner);
       if (++i == count_) ++slab, i = 0;
     }
   }
@@ -64,9 +64,11 @@ class ElementPicker {
   template <class Visit>
   void pick(Indices indices, int64_t first, int64_t last, Visit visit) const {
     walk_.for_each_piece(first, last, [&](const auto& at, int64_t index, int64_t count) {
+      // Copies of its own, or each byte that is written would make it load them again.
+      const auto [own_indices, own_visit] = std::pair(indices, visit);
       const auto [slabs, size, inner] = data_;
       for (int64_t i = 0, start = at[0], step = walk_.step(0); i < count; ++i)
-        visit(start + i * step + indices.at(index + i, size) * inner);
+        own_visit(index + i, start + i * step + own_indices.at(index + i, size) * inner);
     });
   }
 
@@ -101,7 +103,7 @@ class TuplePicker {
     for (int64_t next = first * std::ssize(indexed_); first < last; ++first) {
       int64_t offset = first / tuples_;  // The batch.
       for (const int64_t size : indexed_) offset = offset * size + indices.at(next++, size);
-      visit(offset * length_);
+      visit(first, offset * length_);
     }
   }
 
@@ -116,12 +118,16 @@ void prepare_gather(const Preparation& op, int64_t attribute) {
   op.run([picker = Picker(op, attribute), size = element_size(op.output())](const Call& call) {
     const int64_t count = call.output().count();
     share(call, count / picker.length(), count, [&](int64_t begin, int64_t end) {
-      const size_t bytes = picker.length() * size;
-      picker.pick(Indices(call.input(1)), begin, end,
-                  [size, bytes, from = call.input(0).data(),
-                   to = call.output().data() + begin * bytes](int64_t offset) mutable {
-                    copy_bytes(std::exchange(to, to + bytes), from + offset * size, bytes);
-                  });
+      const auto copy_runs = [&](auto run_bytes, auto element_bytes) {
+        picker.pick(Indices(call.input(1)), begin, end,
+                    [=, from = call.input(0).data(), to = call.output().data()](int64_t index,
+                                                                                int64_t offset) {
+                      copy_bytes(to + index * run_bytes, from + offset * element_bytes, run_bytes);
+                    });
+      };
+      constexpr std::integral_constant<size_t, 4> four;
+      size == four&& picker.length() == 1 ? copy_runs(four, four)
+                                          : copy_runs(picker.length() * size, size);
     });
   });
 }
@@ -145,19 +151,18 @@ void prepare_scatter(const Preparation& op, const Picker& picker, Formula reduct
   op.may_overwrite(0, 0);
   op.run([picker, combine, size = size_of(dtype)](const Call& call) {
     std::byte* out = call.output().data();
-    const std::byte* update = call.input(2).data();
     const size_t bytes = picker.length() * size;
     if (out != call.input(0).data())
       copy_bytes(out, call.input(0).data(), call.output().byte_size());
     picker.pick(Indices(call.input(1)), 0, call.input(2).count() / picker.length(),
-                [&](int64_t offset) {
+                [&](int64_t index, int64_t offset) {
+                  const std::byte* update = call.input(2).data() + index * bytes;
                   std::byte* target = out + offset * size;
                   if (combine) {
                     (*combine)(target, update, target);
                   } else {
                     copy_bytes(target, update, bytes);
                   }
-                  update += bytes;
                 });
   });
 }

@@ -7,6 +7,7 @@
 #include "common/axes.h"
 #include "common/convert.h"
 #include "common/strided.h"
+#include "share.h"
 
 namespace graft::generic::basic {
 namespace {
@@ -141,18 +142,23 @@ void prepare_reduce(const Preparation& op, AxisSet axes, const Accumulator& tota
           size = element_size(in), each = in.count() / op.output().count()](const Call& call) {
     const Tensor out = call.output();
     auto* scratch = call.scratch<uint64_t>();
-    const std::byte* next = call.input(0).data();
-    std::array<uint64_t, 256> block;
-    totals.start(scratch, out.count(), out.dtype());
-    walk.for_each_row([&](const auto& at) {
-      for (int64_t done = 0; done < walk.row_length(); done += std::ssize(block)) {
-        const int64_t count = std::min(std::ssize(block), walk.row_length() - done);
-        const void* wide = next;
+    const auto take = [&](const auto& at, int64_t first, int64_t length) {
+      std::array<uint64_t, 256> block;
+      for (int64_t done = 0; done < length; done += std::ssize(block)) {
+        const int64_t count = std::min(std::ssize(block), length - done);
+        const void* wide = call.input(0).data() + (first + done) * size;
         if (out.dtype() != totals.dtype)
           widen(std::exchange(wide, block.data()), 1, block.data(), count);
         totals.take(scratch + at[0] + done * walk.step(0), walk.step(0), wide, count);
-        next += count * size;
       }
+    };
+    totals.start(scratch, out.count(), out.dtype());
+    // Slabs along the outermost axis have totals of their own, if that axis is kept.
+    const auto axes = walk.axes();
+    const int64_t slabs = axes.empty() || axes.back().strides[0] == 0 ? 1 : axes.back().size;
+    const int64_t elements = call.input(0).count();
+    share(call, slabs, elements, [&, slab = elements / slabs](int64_t begin, int64_t end) {
+      walk.for_each_piece(begin * slab, end * slab, take);
     });
     totals.finish(scratch, out.count(), each);
     narrow(scratch, 1, out.data(), out.count());

@@ -8,6 +8,7 @@
 #include "common/strided.h"
 #include "network/network.h"
 #include "network/widened.h"
+#include "share.h"
 
 namespace graft::generic::network {
 namespace {
@@ -28,44 +29,58 @@ void mix_rows(const ResizeAxis& axis, const std::byte* from, std::byte* to, size
   const auto* x = reinterpret_cast<const T*>(from);
   auto* y = reinterpret_cast<T*>(to);
   const size_t length = row_bytes / sizeof(T);
-  for (int64_t row = 0; row < axis.output; ++row) {
-    for (size_t i = 0; i < length; ++i) {
-      double sum = 0;
+  for (int64_t row = 0; row < axis.output; ++row, y += length) {
+    const auto for_each_tap = [&](const auto& add) {
       for (int64_t tap = row * axis.taps; tap < (row + 1) * axis.taps; ++tap)
-        if (axis.weights[tap] != 0) sum += axis.weights[tap] * x[axis.sources[tap] * length + i];
-      y[row * length + i] = static_cast<T>(sum);
+        if (axis.weights[tap] != 0) add(axis.weights[tap], x + axis.sources[tap] * length);
+    };
+    if (length == 1) {
+      double sum = 0;
+      for_each_tap([&](double weight, const T* source) { sum += weight * *source; });
+      *y = static_cast<T>(sum);
+      continue;
     }
+    std::fill_n(y, length, 0);
+    for_each_tap([&](T weight, const T* source) {
+      for (size_t i = 0; i < length; ++i) y[i] += weight * source[i];
+    });
   }
 }
 
-void resize(const ResizeAxes& axes, float extrapolation, SlabResizer resize_slab, Tensor x,
-            Tensor y) {
+void resize(const Call& call, const ResizeAxes& axes, float extrapolation, SlabResizer resize_slab,
+            Tensor x, Tensor y) {
   // Axes that shrink go first, so that no step is larger than both the input and the output.
+  // The last axis, whose rows are the shortest, gets the smallest step.
   std::vector<size_t> order(axes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_partition(order.begin(), order.end(),
-                        [&](size_t i) { return axes[i].output < axes[i].input; });
+  std::erase_if(order, [&](size_t i) { return axes[i].is_identity(); });
+  const auto shrinks = [&](size_t i) { return axes[i].output < axes[i].input; };
+  std::reverse(std::stable_partition(order.begin(), order.end(), shrinks), order.end());
+  if (order.empty()) return copy_bytes(y.data(), x.data(), y.byte_size());
 
   Sizes shape = x.shape();
   const std::byte* from = x.data();
   std::vector<std::byte> latest;
   for (const size_t index : order) {
     const ResizeAxis& axis = axes[index];
-    if (axis.is_identity()) continue;
     const AxisSplit split(shape, index);
     const size_t row_bytes = split.inner * size_of(x.dtype());
-    std::vector<std::byte> next(split.outer * axis.output * row_bytes);
-    for (int64_t slab = 0; slab < split.outer; ++slab) {
-      std::byte* to = next.data() + slab * axis.output * row_bytes;
-      resize_slab(axis, from + slab * axis.input * row_bytes, to, row_bytes);
-      for (const int64_t row : axis.outside)
-        Converter(DType::f32, x.dtype())(&extrapolation, 0, to + row * row_bytes, split.inner);
-    }
+    const bool is_last = index == order.back();
+    std::vector<std::byte> next(is_last ? 0 : split.outer * axis.output * row_bytes);
+    share(call, split.outer, split.outer * axis.output * split.inner,
+          [&](int64_t slab, int64_t end) {
+            for (; slab < end; ++slab) {
+              std::byte* to = (is_last ? y.data() : next.data()) + slab * axis.output * row_bytes;
+              resize_slab(axis, from + slab * axis.input * row_bytes, to, row_bytes);
+              for (const int64_t row : axis.outside)
+                Converter(DType::f32, x.dtype())(&extrapolation, 0, to + row * row_bytes,
+                                                 split.inner);
+            }
+          });
     shape[index] = axis.output;
     latest = std::move(next);
     from = latest.data();
   }
-  copy_bytes(y.data(), from, y.byte_size());
 }
 
 // A cubic overshoots, and the conversion that follows would truncate and wrap.
@@ -79,7 +94,7 @@ void round_to_range(std::span<T> values, DType integer) {
 void interpolate(const ResizeAxes& axes, float extrapolation, const Call& call) {
   const DType dtype = call.output().dtype();
   run_as_float(call, [&]<class T>(T, const Operands& wide) {
-    resize(axes, extrapolation, mix_rows<T>, wide.input(0), wide.output());
+    resize(call, axes, extrapolation, mix_rows<T>, wide.input(0), wide.output());
     if (is_integer(dtype)) round_to_range(wide.output().span<T>(), dtype);
   });
 }
@@ -93,7 +108,7 @@ Kernel compile_resize(Node node) {
                                           given.input(Resize::sizes_input))](const Call& call) {
       const float extrapolation = rule.extrapolation_value();
       if (rule.mode() != Resize::Mode::nearest) return interpolate(axes, extrapolation, call);
-      resize(axes, extrapolation, pick_rows, call.input(0), call.output());
+      resize(call, axes, extrapolation, pick_rows, call.input(0), call.output());
     });
   }};
   if (rule.crops()) kernel.value_inputs = {Resize::roi_input};

@@ -59,8 +59,17 @@ HWY_INLINE void transpose_square(const float* input, int64_t input_stride, int64
 
 void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
                float* output, int64_t output_stride) {
+  if (columns == 3 && input_stride == 3) {  // From colour images.
+    for (; rows >= lanes; rows -= lanes, input += 3 * lanes, output += lanes) {
+      Vec red, green, blue;
+      hn::LoadInterleaved3(d, input, red, green, blue);
+      store(red, output);
+      store(green, output + output_stride);
+      store(blue, output + 2 * output_stride);
+    }
+  }
   int64_t done = 0;                       // Columns.
-  if (rows == 3 && output_stride == 3) {  // Colour images.
+  if (rows == 3 && output_stride == 3) {  // Into colour images.
     for (; done + lanes <= columns; done += lanes)
       hn::StoreInterleaved3(load(input + done), load(input + input_stride + done),
                             load(input + 2 * input_stride + done), d, output + 3 * done);
