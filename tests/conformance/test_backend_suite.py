@@ -36,18 +36,12 @@ def test_the_suite_is_whole_and_few_cases_are_refused():
 @pytest.mark.parametrize("pipeline", PIPELINES)
 @each(EXACT)
 def test_right(case, pipeline):
-    try:
-        pairs = results(case, pipeline)
-    except graft.Error as error:
-        if "defines these ops" not in str(error):
-            raise
-        pytest.skip(str(error))
-    for actual, expected in pairs:
+    for actual, expected in results(case, pipeline):
         suite.assert_matches(actual, expected)
 
 
 @pytest.mark.parametrize("pipeline", PIPELINES)
-@each([case for case in RANDOM if case.name.endswith("expanded")])
+@each(RANDOM)
 def test_random(case, pipeline):
     for (actual,), (expected,) in results(case, pipeline):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)

@@ -345,6 +345,7 @@ def test_an_empty_optional_has_no_element():
         ("Multinomial", [np.float32([[np.nan]])], {}, "no class"),
         ("RegexFullMatch", [words("")], {"pattern": "("}, "pattern is not valid"),
         ("StringNormalizer", [words(b"\xff")], {"case_change_action": "LOWER"}, "UTF-8"),
+        ("StringNormalizer", [words(["a"], ["b"])], {}, "must be .C. or .1,C."),
         ("SplitToSequence", [random(5), np.int64([2, 2])], {}, "add up to 4"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
