@@ -1,5 +1,6 @@
 // Each rule takes a whole chain at once, so that a weight is rewritten only once.
-#include <numeric>
+#include <cstring>
+#include <utility>
 
 #include "channel_map.h"
 #include "common/axis_order.h"
@@ -41,20 +42,24 @@ struct Weights {
         rows(tensor.dim(taps_first ? -1 : 0)),
         columns(tensor.dim(taps_first ? -2 : 1)) {}
 
-  // Calls `visit(row, column, run)` for each run of weights that share both, in the stored order.
+  // Calls `visit(row, column, weight)` for each, in the stored order. They are read where they lie,
+  // because aligning those of a mapped file would copy them.
   template <class Visit>
-  void for_each_run(const Visit& visit) const {
-    const auto all = tensor.span<const float>();
-    const size_t taps = all.size() / (rows * columns);
-    size_t next = 0;
+  void for_each(const Visit& visit) const {
+    const size_t taps = tensor.count() / (rows * columns);
+    auto next = [from = tensor.data()]() mutable {
+      float weight = 0;
+      std::memcpy(&weight, std::exchange(from, from + sizeof(weight)), sizeof(weight));
+      return weight;
+    };
     if (taps_first) {
-      while (next < all.size())
+      for (size_t tap = 0; tap < taps; ++tap)
         for (size_t column = 0; column < columns; ++column)
-          for (size_t row = 0; row < rows; ++row) visit(row, column, all.subspan(next++, 1));
+          for (size_t row = 0; row < rows; ++row) visit(row, column, next());
     } else {
       for (size_t row = 0; row < rows; ++row)
         for (size_t column = 0; column < columns; ++column)
-          visit(row, column, all.subspan(taps * next++, taps));
+          for (size_t tap = 0; tap < taps; ++tap) visit(row, column, next());
     }
   }
 
@@ -69,9 +74,8 @@ template <class Factor>
 Value scaled(const Builder& builder, const Weights& weights, const Factor& factor) {
   const Value copy = builder.constant(DType::f32, weights.tensor.shape());
   auto* to = copy.constant().data<float>();
-  weights.for_each_run([&](size_t row, size_t column, std::span<const float> run) {
-    const double by = factor(row, column);
-    for (const float weight : run) *to++ = static_cast<float>(weight * by);
+  weights.for_each([&](size_t row, size_t column, float weight) {
+    *to++ = static_cast<float>(weight * factor(row, column));
   });
   return copy;
 }
@@ -117,9 +121,8 @@ bool fold_into_conv(Rewriter& rewriter, Node conv) {
     first_channels[filter] = filter / (filters / groups) * depth;
   const auto channel = [&](size_t filter, size_t i) { return first_channels[filter] + i; };
   if (before.map.shifts()) {
-    weights.for_each_run([&](size_t filter, size_t i, std::span<const float> run) {
-      (*bias)[filter] +=
-          before.map.shift[channel(filter, i)] * std::accumulate(run.begin(), run.end(), 0.0);
+    weights.for_each([&](size_t filter, size_t i, float weight) {
+      (*bias)[filter] += before.map.shift[channel(filter, i)] * weight;
     });
   }
   const auto factor = [&](size_t filter, size_t i) {

@@ -92,14 +92,37 @@ bool permutes_nothing(Node node) {
   return perm && *perm == first_axes(perm->size());
 }
 
+std::optional<Sizes> combined(Node inner, Node outer) {
+  const auto p = permutation_of(inner);
+  const auto q = permutation_of(outer);
+  return p && q && p->size() == q->size() ? std::optional(permute(*p, *q)) : std::nullopt;
+}
+
+Value transposed(const Builder& builder, Value x, const Sizes& perm) {
+  return perm == first_axes(perm.size()) ? x
+                                         : builder.add("Transpose", {x}, {{"perm", Ints(perm)}});
+}
+
 // Transpose(Transpose(x, p), q)  =>  Transpose(x, p[q])
 bool merge_transposes(Rewriter& rewriter, Node outer) {
   const Node inner = outer.input(0).producer("Transpose");
-  const auto p = permutation_of(inner);
-  const auto q = permutation_of(outer);
-  if (!p || !q || p->size() != q->size()) return false;
-  const Sizes perm = permute(*p, *q);
-  Rewriter::replace(outer, rewriter.add("Transpose", {inner.input(0)}, {{"perm", Ints(perm)}}));
+  const auto perm = combined(inner, outer);
+  if (perm) Rewriter::replace(outer, transposed(rewriter, inner.input(0), *perm));
+  return perm.has_value();
+}
+
+// Transpose(Tanh(Transpose(x, p)), q)  =>  Transpose(Tanh(x), p[q])
+bool merge_transposes_across(Rewriter& rewriter, Node outer) {
+  const Node map = outer.input(0).producer();
+  if (!map || !map.has_trait(GRAFT_TRAIT_ELEMENTWISE) || map.input_count() != 1 ||
+      map.output_count() != 1 || !map.fault().empty() || map.output().only_user() != outer)
+    return false;
+  const Node inner = map.input(0).producer("Transpose");
+  const auto perm = combined(inner, outer);
+  if (!perm) return false;
+  NodeSpec spec = rewriter.spec_of(map);
+  spec.inputs = {inner.input(0)};
+  Rewriter::replace(outer, transposed(rewriter, rewriter.add(spec).output(), *perm));
   return true;
 }
 
@@ -224,6 +247,7 @@ void simplify(const PassRun& run) {
                           bypass_if("Flatten", keeps_shape),
                           bypass_if("Transpose", permutes_nothing),
                           {"Transpose", merge_transposes, "Transpose chain"},
+                          {"Transpose", merge_transposes_across, "Transpose pair"},
                           drop_neutral("Mul", 1),
                           drop_neutral("Div", 1),
                           drop_neutral("Add", 0),

@@ -134,6 +134,18 @@ TEST(Simplify, SpellsCastLikeAndSquaresPlainly) {
     })");
 }
 
+TEST(Simplify, MergesTransposesAcrossAnElementwiseOp) {
+  const std::string start = R"(graph(%x: f32[a,b,c]) {
+    %t = Transpose(%x) {perm = [1,2,0]}  %u = Elu(%t) {alpha = 0.5})";
+  expect_rewrite("simplify", start + "%y = Transpose(%u) {perm = [2,0,1]}  return %y }",
+                 "graph(%x: f32[a,b,c]) { %y = Elu(%x) {alpha = 0.5}  return %y }");
+  expect_rewrite("simplify", start + "%y = Transpose(%u) {perm = [0,2,1]}  return %y }", R"(
+    graph(%x: f32[a,b,c]) {
+      %u = Elu(%x) {alpha = 0.5}  %y = Transpose(%u) {perm = [1,0,2]}  return %y
+    })");
+  expect_no_rewrite("simplify", start + "%y = Transpose(%u) {perm = [2,0,1]}  return %y, %u }");
+}
+
 TEST(Simplify, ComposesTransposes) {
   expect_rewrite("simplify", R"(
     graph(%x: f32[a,b,c]) {
