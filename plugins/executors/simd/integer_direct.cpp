@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "integer_method.h"
+#include "matrix.h"
 
 namespace graft::simd {
 namespace {
@@ -17,8 +18,7 @@ class PackedBytes {
         stretch_taps(filter.has_dense_rows ? filter.kernel.back() : 1),
         stretches(filter.taps / stretch_taps),
         used_length(stretch_taps * filter.inputs),
-        length(round_up(used_length, quad)),
-        pool_(&pool) {
+        length(round_up(used_length, quad)) {
     const int64_t lanes = current_target().lanes;
     const int64_t widest = byte_panel_vectors() * lanes;
     for (int64_t group = 0; group < filter.groups; ++group) {
@@ -30,14 +30,14 @@ class PackedBytes {
         const int64_t first = group * columns + column;
         const auto zero_points =
             std::span(filter.zero_points).subspan(first, std::min(width, columns - column));
-        panels.push_back(
-            pack(filter, column, width, zero_points, [&](int64_t c, int64_t input, int64_t tap) {
-              return filter.at(first + c, input, tap);
-            }));
+        panels.push_back(pack(filter, pool, column, width, zero_points,
+                              [&](int64_t c, int64_t input, int64_t tap) {
+                                return filter.at(first + c, input, tap);
+                              }));
       }
     }
     if (std::ranges::any_of(filter.zero_points, [](int32_t zero) { return zero != 0; }))
-      ones = pack(filter, 0, lanes, std::array{0},
+      ones = pack(filter, pool, 0, lanes, std::array{0},
                   [](int64_t, int64_t, int64_t) { return int8_t{1}; });
   }
 
@@ -47,10 +47,10 @@ class PackedBytes {
 
  private:
   template <class Weight>
-  BytePanel pack(const ByteFilter& filter, int64_t column, int64_t width,
+  BytePanel pack(const ByteFilter& filter, WeightPool& pool, int64_t column, int64_t width,
                  std::span<const int32_t> zero_points, const Weight& weight) {
     const int64_t words = stretches * length / quad * width;
-    float* memory = memory_.emplace_back(pool_->allocate(2 * width + words)).get();
+    float* memory = memory_.emplace_back(pool.allocate(2 * width + words)).get();
     auto* totals = reinterpret_cast<int32_t*>(memory);
     auto* data = reinterpret_cast<int8_t*>(memory + 2 * width);
     std::ranges::copy(zero_points, totals + width);
@@ -65,7 +65,6 @@ class PackedBytes {
     return {data, column, width, totals, totals + width};
   }
 
-  WeightPool* pool_;  // Only while packing.
   std::vector<Floats> memory_;
 };
 
@@ -97,20 +96,9 @@ class DirectBytes {
   void operator()(IntegerRun run) const {
     if (copies_) run.input = pad(run);
     const int64_t rows = geometry_.output.batch * geometry_.output.pixels();
-    const int64_t panels = std::ssize(weights_.groups[0]);
-    const int64_t depth = weights_.stretches * weights_.length / quad;
-    const int64_t cost =
-        std::max<int64_t>(rows, 4) * (depth + element_cost) * geometry_.output.channels;
-    const auto threads = static_cast<int64_t>(run.call.threads());
-    // Each thread reads all of one operand, so it is the larger that is split, if it splits evenly.
-    const bool panels_split_well = panels % threads == 0 || panels >= 4 * threads;
-    if ((weights_.columns > rows && panels_split_well) || rows < 6 * threads) {
-      share(run.call, panels, cost,
-            [&](int64_t begin, int64_t end, size_t) { run_part(run, 0, rows, begin, end); });
-    } else {
-      share(run.call, rows, cost,
-            [&](int64_t begin, int64_t end, size_t) { run_part(run, begin, end, 0, panels); });
-    }
+    const int64_t quads = std::ssize(weights_.groups) * weights_.stretches * weights_.length / quad;
+    share_product(run.call, rows, quads, weights_.columns, std::ssize(weights_.groups[0]),
+                  [&](auto... range) { run_part(run, range...); });
   }
 
  private:

@@ -203,20 +203,10 @@ void Product::run_part(const Call& call, int64_t row, int64_t end,
 
 void Product::run_shared(const Call& call) const {
   const auto panels = right.panels();
-  const int64_t cost =
-      std::max<int64_t>(rows, 4) * (passes.depth() + element_cost) * right.columns();
-  const auto threads = static_cast<int64_t>(call.threads());
-  // Each thread reads all of one operand, so it is the larger that is split, if it splits evenly.
-  const int64_t count = std::ssize(panels);
-  const bool panels_split_well = count % threads == 0 || count >= 8 * threads;
-  if ((right.columns() > rows && panels_split_well) || rows < 6 * threads) {
-    share(call, count, cost, [&](int64_t begin, int64_t end, size_t) {
-      run_part(call, 0, rows, panels.subspan(begin, end - begin));
-    });
-  } else {
-    share(call, rows, cost,
-          [&](int64_t begin, int64_t end, size_t) { run_part(call, begin, end, panels); });
-  }
+  share_product(call, rows, passes.depth(), right.columns(), std::ssize(panels),
+                [&](int64_t row, int64_t end, int64_t first_panel, int64_t end_panel) {
+                  run_part(call, row, end, panels.subspan(first_panel, end_panel - first_panel));
+                });
 }
 
 }  // namespace graft::simd

@@ -74,6 +74,23 @@ struct LeftRows {
   void list(int64_t first, std::span<const float*> rows) const;
 };
 
+// Calls `part(row, end_row, panel, end_panel)` on all threads. Each reads all of one operand, so it
+// is the larger that is split, if it splits evenly.
+template <class Part>
+void share_product(const Call& call, int64_t rows, int64_t depth, int64_t columns, int64_t panels,
+                   const Part& part) {
+  const int64_t cost = std::max<int64_t>(rows, 4) * (depth + element_cost) * columns;
+  const auto threads = static_cast<int64_t>(call.threads());
+  const bool panels_split_well = panels % threads == 0 || panels >= 8 * threads;
+  if ((columns > rows && panels_split_well) || rows < 6 * threads) {
+    share(call, panels, cost,
+          [&](int64_t begin, int64_t end, size_t) { part(0, rows, begin, end); });
+  } else {
+    share(call, rows, cost,
+          [&](int64_t begin, int64_t end, size_t) { part(begin, end, 0, panels); });
+  }
+}
+
 struct Product {
   LeftRows left;
   int64_t rows;

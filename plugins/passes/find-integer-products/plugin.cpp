@@ -1,4 +1,4 @@
-// With DQ for DequantizeLinear, and the same for MatMul and Gemm:
+// With Q for QuantizeLinear and DQ for DequantizeLinear, and the same for MatMul and Gemm:
 // Conv(DQ(x, xs, xz), DQ(w, ws, wz), b)  =>  Cast(ConvInteger(x, w, xz, wz)) * (xs * ws) + b
 #include "common/axes.h"
 #include "common/axis_order.h"
