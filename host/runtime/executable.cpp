@@ -21,6 +21,7 @@ std::vector<Array> Executable::run(const GraftTensor* const* arguments,
   auto runner = take_runner();
   runner->state.options = options;
   ++runner->state.number;
+  runner->frame.take_back_results();
   runner->frame.run(arguments);
 
   std::vector<Array> results;

@@ -184,7 +184,24 @@ Array Frame::take_result(size_t index) {
   Buffer* holder = buffer_holding(program_.results[index]);
   if (!holder || result.byte_size() < smallest_handed_over || is_indirect(result.dtype()))
     return Array(*result.raw());
-  return {*result.raw(), std::make_shared<Buffer>(std::move(*holder))};
+  auto& loan = loans_[index];
+  if (!loan) loan = std::make_shared<Loan>();
+  loan->home = holder;
+  const auto give_back = [weak = std::weak_ptr(loan)](Buffer* lent) {
+    const std::unique_ptr<Buffer> owned(lent);
+    if (const auto open = weak.lock()) {
+      const std::lock_guard lock(open->mutex);
+      std::swap(open->returned, *owned);
+    }
+  };
+  return {*result.raw(), std::shared_ptr<Buffer>(new Buffer(std::move(*holder)), give_back)};
+}
+
+void Frame::take_back_results() {
+  for (const auto& [index, loan] : loans_) {
+    const std::lock_guard lock(loan->mutex);
+    if (!loan->home->data()) std::swap(*loan->home, loan->returned);
+  }
 }
 
 }  // namespace graft

@@ -2,6 +2,8 @@
 // buffers for the next.
 #pragma once
 
+#include <mutex>
+
 #include "runtime/in_flight.h"
 #include "runtime/plan.h"
 #include "runtime/threads.h"
@@ -34,6 +36,9 @@ class Frame {
   void run(const GraftTensor* const* arguments);
   // After a run: a result that stays valid, and that later runs do not change.
   Array take_result(size_t index);
+  // Before a run: reuses the memory of results that their owners have let go. Fresh pages would
+  // cost more than filling them.
+  void take_back_results();
 
   // The host's side of a kernel's calls.
   void allocate_output(size_t step, size_t output, const GraftShape& shape, bool keep);
@@ -85,6 +90,13 @@ class Frame {
     Buffer spare;
   };
 
+  // One for each large result. Any thread may return its memory.
+  struct Loan {
+    std::mutex mutex;
+    Buffer returned;
+    Buffer* home = nullptr;
+  };
+
   void run_segment(size_t index);
   void run_with_queues();
   void replan(const Segment& segment, PlanCache& cache);
@@ -98,6 +110,7 @@ class Frame {
   std::vector<PlanCache> plans_;                                // By segment.
   std::vector<std::vector<std::unique_ptr<Frame>>> subframes_;  // By step, made on first use.
   std::vector<Destination> destinations_;                       // By result.
+  std::map<size_t, std::shared_ptr<Loan>> loans_;               // By result.
 };
 
 }  // namespace graft
