@@ -16,7 +16,6 @@ GRAPHS = [
     (perceptron, 3000),
     (convolutions, 3000),
 ]
-LIMIT_SECONDS = 12
 
 
 def _measure(build: Callable[[Graph, int], None], nodes: int, threads: int) -> Result:
@@ -26,7 +25,7 @@ def _measure(build: Callable[[Graph, int], None], nodes: int, threads: int) -> R
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
         expected = [graph.save(path)]
-        return time_first_result(name, path, feeds, expected, threads, limit=LIMIT_SECONDS)
+        return time_first_result(name, path, feeds, expected, threads, limit=5 + nodes // 5000)
 
 
 def run(options: Options) -> list[Table]:
