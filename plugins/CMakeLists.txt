@@ -3,14 +3,30 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/graft/plugins)
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(graft_plugin_common STATIC ${common_sources})
-target_include_directories(graft_plugin_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+add_library(graft::common ALIAS graft_plugin_common)
+set_target_properties(graft_plugin_common PROPERTIES EXPORT_NAME common)
+target_include_directories(graft_plugin_common PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/graft-common>)
 target_link_libraries(graft_plugin_common PUBLIC graft::sdk)
+install(TARGETS graft_plugin_common EXPORT graft ARCHIVE DESTINATION lib)
+install(DIRECTORY common DESTINATION include/graft-common FILES_MATCHING PATTERN *.h)
 
 add_custom_target(graft_plugins)
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true
   frontends/* ops/* passes/* layouts/* executors/*)
 foreach(folder IN LISTS folders)
   cmake_path(GET folder FILENAME name)
+  # A folder with a CMakeLists.txt is a project of its own, which also builds alone against an
+  # installed Graft. It makes and installs the target NAME, unless its library is missing.
+  file(GLOB own_project CONFIGURE_DEPENDS ${folder}/CMakeLists.txt)
+  if(own_project)
+    add_subdirectory(${folder})
+    if(TARGET ${name})
+      add_dependencies(graft_plugins ${name})
+    endif()
+    continue()
+  endif()
+
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   graft_add_plugin(${name} ${sources})
   target_include_directories(${name} PRIVATE ${folder})

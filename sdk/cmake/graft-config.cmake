@@ -1,3 +1,3 @@
-# find_package(graft) gives graft::host, graft::sdk and graft_add_plugin().
+# find_package(graft) gives graft::host, graft::sdk, graft::common and graft_add_plugin().
 include(${CMAKE_CURRENT_LIST_DIR}/graft-targets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/graft_add_plugin.cmake)

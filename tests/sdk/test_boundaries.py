@@ -9,11 +9,17 @@ from pathlib import Path
 import pytest
 
 
+def is_project(folder):
+    return (folder / "CMakeLists.txt").exists()
+
+
 @pytest.fixture(scope="module")
 def plugins(source_dir, build_dir):
     folders = [folder for folder in source_dir.glob("plugins/*/*") if folder.is_dir()]
     assert folders
-    return [build_dir / "lib/graft/plugins" / f"{folder.name}.so" for folder in folders]
+    built = {folder: build_dir / "lib/graft/plugins" / f"{folder.name}.so" for folder in folders}
+    # A project of its own is left out where its library is missing.
+    return [so for folder, so in built.items() if so.exists() or not is_project(folder)]
 
 
 def test_a_plugin_exports_one_symbol(plugins):
