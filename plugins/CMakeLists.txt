@@ -40,7 +40,7 @@ endforeach()
 set_source_files_properties(
   common/convert.cpp common/strided.cpp executors/generic/basic/arithmetic.cpp
   executors/generic/basic/axis_scan.cpp executors/generic/basic/logic.cpp
-  executors/generic/basic/unary.cpp executors/generic/network/matrix.cpp
-  executors/generic/network/resize.cpp
+  executors/generic/basic/reduction.cpp executors/generic/basic/unary.cpp
+  executors/generic/network/matrix.cpp executors/generic/network/resize.cpp
   executors/generic/special/placing.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")

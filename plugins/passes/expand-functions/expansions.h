@@ -39,5 +39,6 @@ void add_microsoft_attention_expansions(Expansions& table);
 // known rank, and give nothing to leave a node as it is.
 void add_layer_lowerings(Expansions& table);
 void add_product_lowerings(Expansions& table);
+void add_window_lowerings(Expansions& table);
 
 }  // namespace graft::functions

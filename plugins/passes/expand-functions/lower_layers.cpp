@@ -1,15 +1,11 @@
-// Layers that `generic` can run, as formulas of those that have fast float32 kernels.
+// Reductions and normalisations that `generic` can run, as formulas of faster ops.
 #include <limits>
 
 #include "common/axes.h"
-#include "common/axis_order.h"
 #include "expansions.h"
 
 namespace graft::functions {
 namespace {
-
-// The sum over several taps of a volume's depth takes a node for each.
-constexpr int64_t most_depth_taps = 16;
 
 Expr reduce(const char* name, const Expr& x, int64_t axis) { return op(name, {x, Sizes{axis}}); }
 
@@ -101,70 +97,6 @@ Exprs group_normalization(const Function& f) {
           reshape(f[2], by_channel)};
 }
 
-bool is_plain_volume(const Function& f) {
-  const AxisOrder order(f.node());
-  return f[0].type().has_rank(5) && !order.channels_last() && !order.taps_first() &&
-         f.text("auto_pad") == "NOTSET" && f.node().output_count() == 1;
-}
-
-// A window's list of one number an axis, or of two for pads.
-Sizes window_list(const Function& f, const char* name) {
-  const bool is_pads = std::string_view(name) == "pads";
-  return f.ints(name).empty() ? Sizes::filled(is_pads ? 6 : 3, is_pads ? 0 : 1)
-                              : Sizes(f.ints(name));
-}
-
-// The node's attributes for an image: of the volume's height and width, or of its depth alone.
-Attributes image_window(const Function& f, bool of_depth) {
-  Attributes attributes = f.node().attributes();
-  for (const char* name : {"kernel_shape", "strides", "dilations"}) {
-    if (f.ints(name).empty()) continue;
-    const Sizes list = f.ints(name);
-    attributes.set({name, of_depth ? Sizes{list[0], 1} : list.slice(1)});
-  }
-  const Sizes pads = window_list(f, "pads");
-  attributes.set({"pads", of_depth ? Sizes{pads[0], 0, pads[3], 0}
-                                   : Sizes{pads[1], pads[2], pads[4], pads[5]}});
-  return attributes;
-}
-
-// Each slice of the depth is an image, and each tap along the depth a convolution of some of them.
-Exprs convolve_volume(const Function& f) {
-  if (!is_plain_volume(f) || !f[1].constant() || f[1].constant().dim(2) > most_depth_taps)
-    return {};
-  const int64_t taps = f[1].constant().dim(2);
-  const int64_t stride = window_list(f, "strides")[0];
-  const int64_t dilation = window_list(f, "dilations")[0];
-  const Sizes pads = window_list(f, "pads");
-  const Sizes depth_second{0, 2, 1, 3, 4};
-  const Expr padded =
-      op("Pad", {transpose(f[0], depth_second), Sizes{0, pads[0], 0, 0, 0, 0, pads[3], 0, 0, 0}});
-  Expr slices;
-  Expr sum;
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    const int64_t end = tap + 1 < taps ? (tap + 1 - taps) * dilation : to_end;
-    slices = op("Slice", {padded, Sizes{tap * dilation}, Sizes{end}, Sizes{1}, Sizes{stride}});
-    const Expr images = reshape_to(slices, {dim(slices, 0) * dim(slices, 1), dims_from(slices, 2)});
-    const Expr filter = squeeze(slice(f[1], 2, tap, tap + 1), {2});
-    sum = plus(sum, op("Conv", {images, filter, tap == 0 ? f[2] : Expr()}, image_window(f, false)));
-  }
-  return {transpose(reshape_to(sum, {dim(slices, 0), dim(slices, 1), dims_from(sum, 1)}),
-                    depth_second)};
-}
-
-// Over the height and the width, and then over the depth.
-Exprs pool_volume(const Function& f) {
-  if (!is_plain_volume(f)) return {};
-  const Expr x = f[0];
-  const std::string name(f.node().op());
-  const Expr planes = op(name, {reshape_to(x, {dim(x, 0), dim(x, 1) * dim(x, 2), dims_from(x, 3)})},
-                         image_window(f, false));
-  const Expr lines =
-      reshape_to(planes, {dim(x, 0), dim(x, 1), dim(x, 2), dim(planes, 2) * dim(planes, 3)});
-  const Expr y = op(name, {lines}, image_window(f, true));
-  return {reshape_to(y, {dim(y, 0), dim(y, 1), dim(y, 2), dims_from(planes, 2)})};
-}
-
 }  // namespace
 
 void add_layer_lowerings(Expansions& table) {
@@ -183,8 +115,6 @@ void add_layer_lowerings(Expansions& table) {
   table["Hardmax"] = hardmax;
   table["LpNormalization"] = lp_normalization;
   table["GroupNormalization"] = group_normalization;
-  table["Conv"] = convolve_volume;
-  table["MaxPool"] = table["AveragePool"] = pool_volume;
 }
 
 }  // namespace graft::functions

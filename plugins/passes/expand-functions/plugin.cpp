@@ -52,6 +52,7 @@ void lower(const PassRun& run) {
   Expansions table;
   add_layer_lowerings(table);
   add_product_lowerings(table);
+  add_window_lowerings(table);
   const auto lower_node = [&](Rewriter&, Node node) {
     const auto found = table.find(node.op());
     if (found == table.end()) return false;

@@ -72,6 +72,16 @@ def test_convolutions_of_volumes(window, group):
     check("Conv", [VOLUME], [random(8, 4 // group, 3, 2, 2), random(8)], group=group, **window)
 
 
+@pytest.mark.parametrize(
+    "window", [{}, {"strides": [2, 3], "pads": [1, 0, 2, 3]}, {"dilations": [3, 2]}]
+)
+@pytest.mark.parametrize("kernel", [(1, 1), (3, 2)])
+def test_convolutions_with_computed_weights(window, kernel):
+    shapes = [(2, 4, 9, 7), (5, 4, *kernel)]
+    check("Conv", shapes, **window)
+    check("Conv", [*shapes, (5,)], **window)
+
+
 @pytest.mark.parametrize("window", WINDOWS)
 @pytest.mark.parametrize("ceil", [0, 1])
 def test_pools_of_volumes(window, ceil):

@@ -57,9 +57,11 @@ void find_extremes(const T* data, Line line, int64_t width, int64_t* out) {
   for (int32_t i = 1; i < line.length; ++i) {
     row += line.step;
     for (int64_t j = 0; j < width; ++j) {
-      const bool stays = Yields()(row[j], best[j]) | std::isnan(best[j]);
+      const T item = row[j];
+      const T held = best[j];
+      const bool stays = Yields()(item, held) || std::isnan(held);
       found[j] = stays ? found[j] : i;
-      best[j] = stays ? best[j] : row[j];
+      best[j] = stays ? held : item;
     }
   }
   std::copy_n(found.begin(), width, out);

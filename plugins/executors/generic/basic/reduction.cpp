@@ -110,11 +110,22 @@ constexpr Accumulator accumulator{
       const T* x = static_cast<const T*>(elements);
       const auto term = [](T element) { return Reducer::term(element); };
       const auto combine = [](T a, T b) { return Reducer::combine(a, b); };
-      if (step == 0) {
-        *total = std::transform_reduce(x, x + count, *total, combine, term);
-      } else {
-        for (int64_t i = 0; i < count; ++i) total[i] = combine(total[i], term(x[i]));
+      const auto take_each = [=](T* into, const T* from, int64_t length) {
+#pragma GCC unroll 1
+        for (int64_t i = 0; i < length; ++i) into[i] = combine(into[i], term(from[i]));
+      };
+      if (step != 0) return take_each(total, x, count);
+      // A long row of floats folds into several totals first, which makes it a loop for vectors
+      // too.
+      constexpr int64_t width = 16;
+      if (std::is_floating_point_v<T> && count >= 4 * width) {
+        std::array<T, width> parts;
+        std::transform(x, x + width, parts.begin(), term);
+        for (x += width, count -= width; count >= width; x += width, count -= width)
+          take_each(parts.data(), x, width);
+        *total = std::reduce(parts.begin(), parts.end(), *total, combine);
       }
+      *total = std::transform_reduce(x, x + count, *total, combine, term);
     },
     [](void* totals, int64_t count, int64_t elements_each) {
       for (T& total : std::span(static_cast<T*>(totals), count))
@@ -143,7 +154,7 @@ void prepare_reduce(const Preparation& op, AxisSet axes, const Accumulator& tota
     const Tensor out = call.output();
     auto* scratch = call.scratch<uint64_t>();
     const auto take = [&](const auto& at, int64_t first, int64_t length) {
-      std::array<uint64_t, 256> block;
+      std::array<uint64_t, 1024> block;
       for (int64_t done = 0; done < length; done += std::ssize(block)) {
         const int64_t count = std::min(std::ssize(block), length - done);
         const void* wide = call.input(0).data() + (first + done) * size;
