@@ -146,10 +146,11 @@ Values batch_norm(const Draft& op) {
           averaged(op.add("Mul", {variance, bessel}), 4)};
 }
 
-// Each pixel is a row of channels. Graft's alpha is for the mean of the squares, not their sum.
+// Each pixel is an image of its own. Graft's alpha is for the mean of the squares, not their sum.
 Value local_response_norm(const Draft& op) {
   const int64_t size = (Dim(op.integer("depth_radius", 5)) * 2 + 1).value();
-  const Value rows = op.add("LRN", {op.add("Flatten", op.inputs, {{"axis", -1}})},
+  const Value pixels = op.unsqueeze(op.add("Flatten", op.inputs, {{"axis", -1}}), {2, 3});
+  const Value rows = op.add("LRN", {pixels},
                             {{"size", size},
                              {"alpha", op.real("alpha", 1) * static_cast<float>(size)},
                              {"beta", op.real("beta", 0.5F)},

@@ -11,7 +11,8 @@ namespace {
 bool may_be_zero(Dim dim) { return dim.range().first <= 0; }
 
 // Whether -1 is sure to give `target[axis]`, the only size that `folded` does not fix or copy.
-bool is_inferable(Node reshape, const std::vector<Dim>& target, const Sizes& folded, size_t axis) {
+bool is_inferable(Node reshape, const std::vector<Dim>& target, const Sizes& folded, size_t axis,
+                  bool for_file) {
   const auto is_copied = [&](size_t i) { return i < folded.size() && folded[i] == 0; };
   const Type input = reshape.input(0).type();
   bool copies_zero = false;
@@ -23,6 +24,7 @@ bool is_inferable(Node reshape, const std::vector<Dim>& target, const Sizes& fol
       wanted = wanted * target[i];
   }
   if (!copies_zero) return true;
+  if (for_file) return false;  // Other runtimes infer no size beside a zero.
 
   // An empty tensor takes many shapes, so the axes that are not copied must account for the size.
   // Nor may the size be a zero that would itself have copied an axis.
@@ -35,7 +37,7 @@ bool is_inferable(Node reshape, const std::vector<Dim>& target, const Sizes& fol
 
 // Reshape(x: f32[b,s,384], [b,s,12,32])  =>  Reshape(x, [0,0,12,32])
 // Reshape(x: f32[b,s,384], [b*s,384])    =>  Reshape(x, [-1,384])
-bool fold_reshape(Rewriter& rewriter, Node node) {
+bool fold_reshape(Rewriter& rewriter, Node node, bool for_file) {
   const Type input = node.input(0).type();
   const auto target = node.input(1).type().elements();
   if (!target || node.input(1).constant()) return false;
@@ -55,7 +57,7 @@ bool fold_reshape(Rewriter& rewriter, Node node) {
     }
   }
   if (std::count(folded.begin(), folded.end(), -1) > 1) return false;
-  if (inferred && !is_inferable(node, *target, folded, *inferred)) return false;
+  if (inferred && !is_inferable(node, *target, folded, *inferred, for_file)) return false;
   Rewriter::replace(node, rewriter.add("Reshape", {node.input(0), rewriter.list(folded)}));
   return true;
 }
@@ -119,9 +121,12 @@ void share_equal_sizes(const PassRun& run, Graph graph, Liveness& liveness) {
 
 void fold_shapes(const PassRun& run) {
   Liveness liveness(run.graph());
-  run.apply({liveness.only_if_live({"Reshape", fold_reshape})});
+  const bool for_file = run.options().flag("for_file");
+  run.apply({liveness.only_if_live({"Reshape", [=](Rewriter& rewriter, Node node) {
+                                      return fold_reshape(rewriter, node, for_file);
+                                    }})});
   // Reading sizes from the arguments helps fusion, but may take more nodes.
-  const auto fold = run.options().flag("for_file") ? share_equal_sizes : release_measured_tensors;
+  const auto fold = for_file ? share_equal_sizes : release_measured_tensors;
   for (const Graph graph : inner_graphs_first(run.graph())) fold(run, graph, liveness);
 }
 

@@ -37,6 +37,18 @@ bool use_onnx_order(Rewriter& rewriter, Node node) {
   return true;
 }
 
+// Runtimes resize fastest, and in some modes only, along the last two axes.
+// Resize(x) {axes = [1,2]}  =>  Transpose(Resize(Transpose(x)) {axes = [2,3]})
+bool resize_last_axes(Rewriter& rewriter, Node node) {
+  if (Sizes(node.ints("axes")) != Sizes{1, 2} || !node.input(0).type().has_rank(4)) return false;
+  std::vector<Value> inputs = node.inputs();
+  inputs[0] = transposed(rewriter, inputs[0], {0, 3, 1, 2});
+  const Value resized =
+      rewriter.add("Resize", inputs, node.attributes().set({"axes", Sizes{2, 3}}));
+  Rewriter::replace(node, transposed(rewriter, resized, {0, 2, 3, 1}));
+  return true;
+}
+
 // The permutation of a Transpose that moves an image's channels last; empty for any other value.
 Sizes channels_moved_last(Value value) {
   const Node transpose = value.producer("Transpose");
@@ -120,6 +132,7 @@ bool sink_past_reduction(Rewriter& rewriter, Node node) {
 
 std::vector<Rule> axis_order_rules() {
   std::vector<Rule> rules{{"", sink_past_operands, "sink Transpose"},
+                          {"Resize", resize_last_axes},
                           {"Pad", sink_past_pad, "sink Transpose"},
                           {"", sink_past_reduction, "sink Transpose"}};
   for (const char* op : {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "BatchNormalization"})

@@ -1,6 +1,7 @@
 // Spells Graft's own ops with ONNX's. What it leaves, the writer refuses by name.
 #include <graft/frontend.h>
 
+#include "common/axis_order.h"
 #include "common/opsets.h"
 #include "common/patterns.h"
 #include "rules.h"
@@ -116,7 +117,7 @@ Value fill(const Builder& builder, Node node) {
   return builder.add("Expand", {node.input(1), node.input(0)});
 }
 
-// Graft takes int32 for sizes, axes and indices, where ONNX wants int64.
+// For sizes, axes and indices Graft takes int32 and scalars, where ONNX wants lists of int64.
 bool widen_indices(Rewriter& rewriter, Node node) {
   static const std::map<std::string_view, std::vector<size_t>> ports{{"ConstantOfShape", {0}},
                                                                      {"Expand", {1}},
@@ -138,11 +139,41 @@ bool widen_indices(Rewriter& rewriter, Node node) {
   if (found == ports.end()) return false;
   bool fired = false;
   for (const size_t port : found->second) {
-    if (!node.input(port) || node.input(port).dtype() != DType::i32) continue;
-    rewriter.set_use({node, port}, wide(rewriter, node.input(port)));
+    const Value input = node.input(port);
+    if (!input || (input.dtype() != DType::i32 && !input.type().has_rank(0))) continue;
+    rewriter.set_use({node, port},
+                     input.type().has_rank(0) ? in_list(rewriter, input) : wide(rewriter, input));
     fired = true;
   }
   return fired;
+}
+
+// Before opset 20, a reduction takes no truth values.
+Value reduce_as_integers(const Builder& builder, Node node) {
+  if (node.input(0).dtype() != DType::boolean) return {};
+  std::vector<Value> inputs = node.inputs();
+  inputs[0] = builder.add("Cast", {inputs[0]}, {{"to", DType::i32}});
+  const Value result = builder.add(std::string(node.op()), inputs, node.attributes());
+  return builder.add("Greater", {result, builder.scalar<int32_t>(0)});
+}
+
+// ONNX Runtime pads a dilated convolution only by stated amounts. At stride 1, those are fixed.
+Value state_pads(const Builder& builder, Node conv) {
+  const auto is_one = [](int64_t step) { return step == 1; };
+  const Ints dilations = conv.ints("dilations");
+  const Type filter = conv.input(1).type();
+  if (conv.text("auto_pad") != "SAME_UPPER" || std::ranges::all_of(dilations, is_one) ||
+      !std::ranges::all_of(conv.ints("strides"), is_one) || !filter.is_static())
+    return {};
+  const Sizes taps = permute(sizes_of(filter.shape()), AxisOrder(conv).filter_axes(filter.rank()));
+  std::vector<int64_t> pads(2 * dilations.size());
+  for (size_t i = 0; i < dilations.size(); ++i) {
+    const int64_t total = (Dim(taps[2 + i] - 1) * dilations[i]).value();
+    pads[i] = total / 2;
+    pads[dilations.size() + i] = total - pads[i];
+  }
+  return builder.add("Conv", conv.inputs(),
+                     conv.attributes().erase("auto_pad").set({"pads", Ints(pads)}));
 }
 
 Value slices_of(const Builder& builder, Value x) {
@@ -237,9 +268,15 @@ void lower_to_onnx(const PassRun& run) {
 
   run.apply({{"", drop_controls, "control inputs"}});
   run.apply({respell("ListScatter", unstack)});
-  std::vector<Rule> rules{{"While", lower_while},       {"Case", lower_case},
-                          {"", widen_indices, "int64"}, respell("Equal", compare_length),
-                          respell("Truth", truth),      respell("ConstantOfShape", fill)};
+  std::vector<Rule> rules{{"While", lower_while},
+                          {"Case", lower_case},
+                          {"", widen_indices, "int64"},
+                          respell("Equal", compare_length),
+                          respell("Truth", truth),
+                          respell("ReduceMax", reduce_as_integers),
+                          respell("ReduceMin", reduce_as_integers),
+                          respell("Conv", state_pads),
+                          respell("ConstantOfShape", fill)};
   for (const auto& more : {list_rules(), axis_order_rules()})
     rules.insert(rules.end(), more.begin(), more.end());
   run.apply(rules);

@@ -28,7 +28,11 @@ def assert_converts(model, all_inputs, folder, tolerance=1e-5):
             np.testing.assert_allclose(ours, theirs, 0, limit, strict=True)
 
 
-@pytest.mark.parametrize("name", ops.CASES)
+# ONNX has no CropAndResize. ONNX Runtime lacks these element types of OneHot and Unique.
+OUT_OF_REACH = {"crop-bilinear", "crop-nearest", "one-hot", "unique"}
+
+
+@pytest.mark.parametrize("name", [name for name in ops.CASES if name not in OUT_OF_REACH])
 def test_op(name, tmp_path):
     function, inputs, tolerance = ops.CASES[name]
     specs = [tf.TensorSpec(x.shape, x.dtype) for x in inputs]
