@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tools/compare.h"
+#include "tools/elements.h"
 #include "tools/random_inputs.h"
 
 namespace graft {
@@ -18,7 +19,8 @@ constexpr int64_t most_random_elements = int64_t{1} << 22;
 
 // Sizes for the dimensions that vary, tried in turn. Distinct ones show a confused axis; the
 // larger ones suit models that downsample.
-const std::vector<Sizes> free_sizes{{2, 3, 5, 7}, {1}, {1, 32, 64}, {32}, {1, 224, 224}, {256}};
+const std::vector<Sizes> free_sizes{{2, 3, 5, 7}, {1},  {1, 32, 64},   {32},
+                                    {1, 48, 96},  {48}, {1, 224, 224}, {256}};
 
 SessionOptions reference_options(const OptimizeOptions& options) {
   SessionOptions reference = options.session;
@@ -28,36 +30,35 @@ SessionOptions reference_options(const OptimizeOptions& options) {
   return reference;
 }
 
+void keep_lowest_bits(Tensor integers) {
+  for (int64_t i = 0; i < integers.count(); ++i)
+    tools::write_small_number(integers, i, static_cast<int>(tools::read_number(integers, i)) % 2);
+}
+
 class Comparison {
  public:
   Comparison(const std::filesystem::path& original, const OptimizeOptions& options)
       : options_(options),
         reference_(reference_options(options)),
         original_(original, reference_),
-        given_(options.shapes) {
+        given_(options.shapes),
+        timeout_(std::chrono::duration_cast<Clock::duration>(
+            std::chrono::duration<double>(options.timeout))) {
     for (const auto& [name, array] : options.inputs) given_[name] = array.view().shape();
     reference_.outputs.clear();
   }
 
   void run(const std::filesystem::path& optimized, OptimizeReport& report) {
-    std::chrono::duration<double> time_left(options_.timeout);
     std::set<std::string> tried;
-    std::string first_failure;
     for (const Sizes& sizes : free_sizes) {
       const std::vector<Sizes> shapes = tools::choose_shapes(original_, given_, sizes);
       if (report.compared_runs == wanted_runs || !tried.insert(join(shapes)).second) continue;
-      const auto start = Clock::now();
-      const RunOptions limit{start + std::chrono::duration_cast<Clock::duration>(time_left)};
-      std::vector<Array> inputs, expected;
-      try {
-        inputs = make_inputs(shapes);
-        expected = original_.run(tools::views_of(inputs), limit);
-      } catch (const Error& error) {
-        if (first_failure.empty()) first_failure = error.what();
-      }
-      time_left -= Clock::now() - start;
-      if (expected.empty()) continue;
+      auto sample = try_original(shapes, false);
+      // An integer may index a table of two rows, as BERT's token types do.
+      if (!sample) sample = try_original(shapes, true);
+      if (!sample) continue;
 
+      const auto& [inputs, expected] = *sample;
       if (const auto found = difference(run_optimized(optimized, inputs), expected)) {
         const bool is_repeatable = !difference(original_.run(tools::views_of(inputs)), expected);
         require(!is_repeatable, "nothing was written: the optimised model's ", *found);
@@ -68,11 +69,28 @@ class Comparison {
       ++report.compared_runs;
     }
     if (report.compared_runs == 0)
-      report.why_not_compared = cat("the original does not run on these inputs: ", first_failure);
+      report.why_not_compared = cat("the original does not run on these inputs: ", first_failure_);
   }
 
  private:
-  std::vector<Array> make_inputs(const std::vector<Sizes>& shapes) const {
+  struct Sample {
+    std::vector<Array> inputs, outputs;
+  };
+
+  std::optional<Sample> try_original(const std::vector<Sizes>& shapes, bool has_only_bits) {
+    const auto start = Clock::now();
+    std::optional<Sample> sample;
+    try {
+      const std::vector<Array> inputs = make_inputs(shapes, has_only_bits);
+      sample = {inputs, original_.run(tools::views_of(inputs), {start + time_left_})};
+    } catch (const Error& error) {
+      if (first_failure_.empty()) first_failure_ = error.what();
+    }
+    time_left_ -= Clock::now() - start;
+    return sample;
+  }
+
+  std::vector<Array> make_inputs(const std::vector<Sizes>& shapes, bool has_only_bits) const {
     std::vector<Array> inputs;
     for (const ValueSignature& input : original_.inputs()) {
       const size_t index = inputs.size();
@@ -85,6 +103,7 @@ class Comparison {
               "\" would be too large");
       inputs.push_back(
           tools::random_array(input.dtype, shapes[index], options_.seed * shapes.size() + index));
+      if (has_only_bits && is_integer(input.dtype)) keep_lowest_bits(inputs.back().view());
     }
     return inputs;
   }
@@ -98,7 +117,7 @@ class Comparison {
                                    const std::vector<Array>& inputs) {
     try {
       if (!optimized_) optimized_.emplace(path, reference_);
-      return optimized_->run(tools::views_of(inputs));
+      return optimized_->run(tools::views_of(inputs), {Clock::now() + 2 * timeout_});
     } catch (const Error& error) {
       fail("nothing was written: the original runs, and the optimised model fails: ", error.what());
     }
@@ -117,6 +136,9 @@ class Comparison {
   Session original_;
   std::optional<Session> optimized_;
   tools::InputShapes given_;
+  Clock::duration timeout_;
+  Clock::duration time_left_ = timeout_;
+  std::string first_failure_;
 };
 
 }  // namespace

@@ -74,6 +74,7 @@ void pin_shapes(ir::Model& model, const std::map<std::string, Sizes>& shapes) {
   if (shapes.empty()) return;
   const std::vector<ir::Value*>& arguments = model.root->arguments;
   std::vector<ValueSignature> inputs;
+  inputs.reserve(arguments.size());
   for (const ir::Value* argument : arguments) inputs.push_back({argument->name});
 
   std::unordered_map<GraftDim, int64_t> sizes;

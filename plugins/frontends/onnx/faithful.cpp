@@ -172,6 +172,10 @@ std::vector<Value> Scope::add_faithfully(const proto::Node& node,
       (has_own_form(node.op, inputs, settings, opset()) ||
        differs_between(node.op, std::min(opset(), target), std::max(opset(), target))))
     return add_op(node, inputs);
+  // No rule would reach it after an op of unknown type.
+  if (is_standard && node.op == "Identity" && inputs.size() == 1 &&
+      inputs[0].dtype() == DType::undefined)
+    return inputs;
   if (has_kind(settings, {Kind::graph})) return add_verbatim(node, inputs, {});
 
   std::vector<Value> twins;

@@ -68,8 +68,8 @@ std::vector<Value> choose(const Builder& builder, Node node, const std::vector<V
                      builder.add("Reshape", {is_chosen, builder.list(Sizes())}));
   for (const bool is_then : {true, false}) {
     const Builder branch = builder.subgraph();
-    std::vector<Value> arguments;
-    for (const Value input : inputs) arguments.push_back(branch.argument(input.type()));
+    std::vector<Value> arguments = inputs;
+    for (Value& value : arguments) value = branch.argument(value.type());
     for (const Value result :
          is_then
              ? branch.inline_graph(node.subgraph(first), {arguments.begin() + 1, arguments.end()})

@@ -123,8 +123,8 @@ class Conditional {
     spec.inputs.insert(spec.inputs.end(), operands.begin(), operands.end());
     for (const size_t taken : {first, first + 1}) {
       const Builder branch = builder.subgraph();
-      std::vector<Value> arguments;
-      for (const Value operand : operands) arguments.push_back(branch.argument(operand.type()));
+      std::vector<Value> arguments = operands;
+      for (Value& value : arguments) value = branch.argument(value.type());
       const bool is_one_way = taken == first || taken + 1 == ways_.size();
       for (const Value result : is_one_way ? copy_way(branch, arguments, taken)
                                            : add_if(branch, arguments, taken).outputs())

@@ -16,7 +16,8 @@ def test_known_answers(case, tmp_path):
     names = (
         list(from_data_set(case / "test_data_set_0", "output")) if source.suffix == ".pb" else []
     )
-    graft.optimize(source, target, outputs=names)
+    inputs = from_data_set(case / "test_data_set_0", "input")
+    assert graft.optimize(source, target, outputs=names, inputs=inputs).compared_runs == 1
 
     graph = onnx.load(target).graph
     # ONNX has no way to declare an input or an output of unknown rank.

@@ -285,11 +285,17 @@ def test_a_wrong_result_is_not_written(source, target, tmp_path):
     assert sorted(tmp_path.iterdir()) == [source, target]
 
 
+def test_integers_are_narrowed_to_fit_a_table(source, target):
+    text = "g (int64[9] i) => (float[9] y) <float[2] table = {3, 4}> { y = Gather(table, i) }"
+    onnx.save(parse(text), source)
+    assert graft.optimize(source, target).compared_runs == 1
+
+
 def test_it_says_why_it_did_not_compare(source, target):
-    text = "g (float[4] x, int64[2] shape) => (float[?,?] y) { y = Reshape(x, shape) }"
+    text = "g (float[1,1,13] x, int64[2] shape) => (float[?,?] y) { y = Reshape(x, shape) }"
     onnx.save(parse(text), source)
     assert "did not compare it with the original: " in opt(source, "-o", target).stdout
-    assert graft.optimize(source, target, inputs={"shape": [2, 2]}).compared_runs == 1
+    assert graft.optimize(source, target, inputs={"shape": [1, 13]}).compared_runs == 1
     with pytest.raises(graft.Error, match='did you mean "shape"'):
         graft.optimize(source, target, inputs={"shap": [2, 2]})
 
