@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "activity.h"
 #include "ir/edit.h"
 #include "ir/inference.h"
 #include "runtime/executable.h"
@@ -120,6 +121,7 @@ void inherit_origins(const ir::Journal& journal) {
 }  // namespace
 
 bool GraftPassRun::run(const Configured<GraftPass>& pass) {
+  const Activity activity(cat("pass \"", pass.part->part.name, '"'));
   detail::check(pass.part->run(pass.part->part.self, this, model_.root, pass.options.raw()));
   for (ir::Node* node : worklist_) node->is_queued = false;
   return has_changed_;
