@@ -61,6 +61,16 @@ struct TestReport {
 TestReport test(const std::vector<std::filesystem::path>& folders, const SessionOptions& options,
                 const std::function<void(const TestReport::Case&)>& on_case);
 
+struct PassDiff {
+  std::string pass;
+  std::map<std::string, size_t> rewrites;
+  std::string diff;
+};
+
+// For `graft inspect --diff`.
+std::vector<PassDiff> pass_diffs(const std::filesystem::path& model, const SessionOptions& options,
+                                 const std::string& after);
+
 OptimizeReport opt(const std::filesystem::path& model, const std::filesystem::path& output,
                    const SessionOptions& options, const FeedArguments& feed_arguments, bool verify);
 

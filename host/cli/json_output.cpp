@@ -131,6 +131,14 @@ void print_json(const Inspection& inspection) {
          {"text", inspection.text}});
 }
 
+void print_json(const std::vector<PassDiff>& diffs) {
+  print(list_of(diffs, [](const PassDiff& step) -> Json {
+    return {{"pass", step.pass},
+            {"rewrites", object_of(step.rewrites, std::identity())},
+            {"diff", step.diff}};
+  }));
+}
+
 void print_json(const std::vector<PartReport>& parts) { print(list_of(parts, part_json)); }
 
 std::string trace_json(const std::vector<TraceEvent>& events) {

@@ -84,7 +84,11 @@ class Program {
     CLI::App& command = add_model_command("inspect", "Show what the pipeline makes of a model");
     command.add_option("--after", after_, "Stop after the last run of this pass")
         ->type_name("PASS");
-    command.callback([this] { print(inspect(model_, options_, after_)); });
+    command.add_flag("--diff", shows_diffs_, "Show what each pass changes");
+    command.callback([this] {
+      shows_diffs_ ? print(pass_diffs(model_, options_, after_))
+                   : print(inspect(model_, options_, after_));
+    });
   }
 
   void add_opt() {
@@ -185,6 +189,7 @@ class Program {
   BenchArguments bench_;
   std::vector<std::filesystem::path> test_folders_;
   std::string after_;
+  bool shows_diffs_ = false;
   std::filesystem::path optimized_;
   bool skips_verifying_ = false;
 };

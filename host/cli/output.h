@@ -13,6 +13,7 @@ void print_text(const TestReport::Case& result);
 void print_text(const TestReport& report);  // The closing line only.
 void print_text(const OptimizeReport& report);
 void print_text(const Inspection& inspection);
+void print_text(const std::vector<PassDiff>& diffs);
 void print_text(const std::vector<PartReport>& parts);
 
 void print_json(const RunReport& report);
@@ -20,7 +21,11 @@ void print_json(const BenchReport& report);
 void print_json(const TestReport& report);
 void print_json(const OptimizeReport& report);
 void print_json(const Inspection& inspection);
+void print_json(const std::vector<PassDiff>& diffs);
 void print_json(const std::vector<PartReport>& parts);
+
+// What ir::diff gives, in colour on a terminal.
+void print_diff(std::string_view diff);
 
 // In the Trace Event Format, which Perfetto opens.
 std::string trace_json(const std::vector<TraceEvent>& events);

@@ -1,5 +1,8 @@
+#include <unistd.h>
+
 #include <iostream>
 #include <numeric>
+#include <ranges>
 
 #include "output.h"
 #include "tools/elements.h"
@@ -184,6 +187,26 @@ void print_text(const Inspection& inspection) {
   print_table(pass_table(inspection.passes), "// ");
   std::cout << "//\n";
   print_table(executor_table(inspection.nodes), "// ");
+}
+
+void print_diff(std::string_view diff) {
+  const bool has_colours = isatty(STDOUT_FILENO) != 0;
+  for (const auto part : std::views::split(diff, '\n')) {
+    const std::string_view line(part.begin(), part.end());
+    if (line.empty()) continue;
+    const bool is_coloured = has_colours && line[0] != ' ';
+    if (is_coloured) std::cout << (line[0] == '+' ? "\033[32m" : "\033[31m");
+    std::cout << line << (is_coloured ? "\033[0m\n" : "\n");
+  }
+}
+
+void print_text(const std::vector<PassDiff>& diffs) {
+  if (diffs.empty()) std::cout << "No pass changes the graph.\n";
+  for (const auto& [pass, rewrites, diff] : diffs) {
+    std::cout << "== " << pass << ": " << (rewrites.empty() ? "types" : counts_text(rewrites))
+              << '\n';
+    print_diff(diff);
+  }
 }
 
 void print_text(const std::vector<PartReport>& parts) {

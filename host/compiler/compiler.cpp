@@ -1,6 +1,7 @@
 #include "compiler/compiler.h"
 
 #include "compiler/pass_run.h"
+#include "ir/copy.h"
 #include "ir/edit.h"
 #include "pipeline/order.h"
 #include "signature.h"
@@ -29,8 +30,11 @@ GraftString as_abi_string(std::string_view bytes) { return {bytes.data(), bytes.
 }  // namespace
 
 Compiler::Compiler(const SessionOptions& options, Keep keep)
+    : Compiler(load_pipeline(options.pipeline, options.plugins), options, keep) {}
+
+Compiler::Compiler(Pipeline pipeline, const SessionOptions& options, Keep keep)
     : wanted_outputs_(options.outputs),
-      pipeline_(load_pipeline(options.pipeline, options.plugins)),
+      pipeline_(std::move(pipeline)),
       executors_(pipeline_.executors),
       model_(pipeline_.ops, pipeline_.layouts) {
   if (keep == Keep::all_inputs) return;
@@ -69,6 +73,11 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
   }
 }
 
+void Compiler::resume(const ir::Model& snapshot) {
+  ir::copy_into(model_, snapshot);
+  settled_.clear();
+}
+
 NamedArray Compiler::read_tensor(const std::filesystem::path& path, DType expected) {
   // A frontend learns the type from the graph's argument.
   ir::Graph* graph = ir::add_graph(model_);
@@ -97,9 +106,8 @@ std::vector<PassReport> Compiler::run_passes(const std::string& after) {
       fail("the pipeline has no pass \"", after, '"', suggest(after, names_in(pipeline_.passes)));
     entries = entries.first(entries.size() - 1);
   }
-  model_.is_in_pass = true;
   run_entries(entries);
-  return std::move(reports_);
+  return reports_;
 }
 
 void Compiler::write(const std::filesystem::path& path) {
@@ -131,11 +139,13 @@ bool Compiler::run_pass(const Configured<GraftPass>& pass) {
   if (is_first) reports_.push_back({part.name});
   PassReport& report = reports_[place->second];
 
+  if (observer_.before_pass) observer_.before_pass(pass);
   const auto start = std::chrono::steady_clock::now();
+  model_.is_in_pass = true;
   model_.pass = part.name;
   bool has_changed = false;
   try {
-    has_changed = GraftPassRun(model_, pipeline_, executors_, report).run(pass);
+    has_changed = GraftPassRun(model_, pipeline_, executors_, observer_, report).run(pass);
     if (has_changed) {
       model_.verify();
       model_.collect_garbage();
@@ -152,6 +162,7 @@ bool Compiler::run_pass(const Configured<GraftPass>& pass) {
   } else {
     settled_.insert(&pass);
   }
+  if (observer_.after_pass) observer_.after_pass(pass, has_changed);
   return has_changed;
 }
 

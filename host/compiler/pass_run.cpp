@@ -97,6 +97,17 @@ void erase_unused(ir::Journal& journal) {
   }
 }
 
+void describe(const ir::Journal& journal, Rewrite& record) {
+  std::unordered_set<std::string_view> seen;
+  const auto add_origins = [&](const ir::Node* node) {
+    for (const std::string& origin : node->origins)
+      if (seen.insert(origin).second) record.origins.push_back(origin);
+  };
+  std::ranges::for_each(std::views::reverse(journal.erased), add_origins);
+  if (seen.empty()) std::ranges::for_each(journal.touched, add_origins);
+  record.added = journal.added;
+}
+
 // The lists are moved where they can be, so that merging a long chain stays linear.
 void inherit_origins(const ir::Journal& journal) {
   std::vector<std::string> origins;
@@ -146,9 +157,12 @@ bool GraftPassRun::rewrite(const GraftRule& rule, GraftNode* node) {
     return false;
 
   transaction.keep();
+  Rewrite record{*rule.name ? rule.name : report.name};
+  if (observer_.after_rewrite) describe(journal, record);
   inherit_origins(journal);
   follow_up(journal);
-  ++report.rewrites[*rule.name ? rule.name : report.name];
+  ++report.rewrites[record.rule];
+  if (observer_.after_rewrite) observer_.after_rewrite(record);
   has_changed_ = true;
   return true;
 }

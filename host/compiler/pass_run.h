@@ -6,13 +6,19 @@
 #include <deque>
 #include <unordered_set>
 
+#include "compiler/observer.h"
 #include "runtime/executors.h"
 
 struct GraftPassRun {
  public:
   GraftPassRun(graft::ir::Model& model, const graft::Pipeline& pipeline,
-               const graft::Executors& executors, graft::PassReport& report)
-      : executors(executors), report(report), model_(model), pipeline_(pipeline) {}
+               const graft::Executors& executors, const graft::Observer& observer,
+               graft::PassReport& report)
+      : executors(executors),
+        report(report),
+        model_(model),
+        pipeline_(pipeline),
+        observer_(observer) {}
 
   // Returns whether the pass changed the graph.
   bool run(const graft::Configured<GraftPass>& pass);
@@ -35,6 +41,7 @@ struct GraftPassRun {
 
   graft::ir::Model& model_;
   const graft::Pipeline& pipeline_;
+  const graft::Observer& observer_;
   bool has_changed_ = false;
   std::deque<GraftNode*> worklist_;
   std::unordered_set<GraftNode*> stale_;  // Their inputs changed since their types were inferred.

@@ -12,6 +12,8 @@ struct PrintOptions {
   int64_t longest_constant = std::numeric_limits<int64_t>::max();
   // Equal for graphs that differ only in names, node order, inferred types and float rounding.
   bool canonical = false;
+  // Unnamed values are named after their nodes instead of counted, and `...` has a checksum.
+  bool comparable = false;
 };
 
 std::string print_text(const Model& model, const PrintOptions& options = {});

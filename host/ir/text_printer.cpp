@@ -34,6 +34,26 @@ std::string placement_text(const Value& value) {
   return parts.empty() ? "" : cat('{', join(parts), '}');
 }
 
+std::string derived_name(const Value& value) {
+  if (value.is_argument) return cat("arg", value.index);
+  if (const Node* node = value.producer)
+    return node->origins.empty() ? node->op : cat(node->origins.front(), '.', node->op);
+  const GraftUse use = value.uses.at(0);
+  if (!use.node || use.node->outputs.empty()) return cat("const", use.index);
+  const Value& output = *use.node->outputs.front();
+  return cat(output.name.empty() ? derived_name(output) : output.name, '.', use.index);
+}
+
+// Of the two ends only, since reading every weight would take longer than the passes.
+std::string checksum(Tensor tensor) {
+  if (is_indirect(tensor.dtype())) return "";
+  const std::string_view bytes(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());
+  const size_t part = std::min<size_t>(bytes.size(), 2048);
+  const std::hash<std::string_view> hash;
+  return cat('#',
+             (3 * hash(bytes.substr(0, part)) + hash(bytes.substr(bytes.size() - part))) % 100000);
+}
+
 // Inputs before users, starting from the results.
 std::vector<Node*> canonical_order(Graph& graph) {
   std::vector<Node*> order;
@@ -114,10 +134,10 @@ class Printer {
   // A back edge needs its name before its definition.
   const std::string& name_of(const Value& value) {
     if (const auto found = names_.find(&value); found != names_.end()) return found->second;
-    const std::string base =
-        options_.canonical || value.name.empty() ? cat(names_.size()) : value.name;
+    std::string base = options_.canonical ? "" : value.name;
+    if (base.empty()) base = options_.comparable ? derived_name(value) : cat(names_.size());
     std::string name = base;
-    while (!taken_.insert(name).second) name = cat(base, '_', ++repeats_);
+    while (!taken_.insert(name).second) name = cat(base, '_', ++repeats_[base]);
     return names_[&value] = '%' + word_or_quoted(name);
   }
 
@@ -136,7 +156,9 @@ class Printer {
   }
 
   std::string contents_text(Tensor tensor) const {
-    if (!tensor || tensor.count() > options_.longest_constant) return "...";
+    if (!tensor) return "...";
+    if (tensor.count() > options_.longest_constant)
+      return options_.comparable ? "... " + checksum(tensor) : "...";
     if (tensor.dtype() == DType::string)
       return cat('[', items_text(tensor.data<GraftString>(), tensor.count()), ']');
     std::string text;
@@ -189,7 +211,7 @@ class Printer {
   std::string text_;
   std::unordered_map<const Value*, std::string> names_;
   std::unordered_set<std::string> taken_;
-  size_t repeats_ = 0;
+  std::unordered_map<std::string, size_t> repeats_;
 };
 
 }  // namespace
