@@ -184,6 +184,12 @@ Value stacked(const Builder& builder, Node node) {
   return builder.add("ConcatFromSequence", {node.input(0)}, {{"axis", 0}, {"new_axis", 1}});
 }
 
+// Not where the items' lengths are wanted too.
+Value concatenated(const Builder& builder, Node node) {
+  if (node.output(1).use_count() > 0) return {};
+  return builder.add("ConcatFromSequence", {node.input(0)}, {{"axis", 0}});
+}
+
 // The items are zeros of the stated shape. Where that is not fully known, they are empty.
 Value reserve(const Builder& builder, Node node) {
   const Value stated = node.input(1);
@@ -242,6 +248,7 @@ std::vector<Rule> list_rules() {
       respell("ListReserve", reserve),
       respell("ListSet", set_item),
       respell("ListStack", stacked),
+      respell("ListConcat", concatenated),
       respell("ListFromTensor", [](B b, Node node) { return slices_of(b, node.input(0)); }),
       respell("ListPush", [](B b, Node node) { return b.add("SequenceInsert", node.inputs()); }),
       respell("ListGet",

@@ -41,7 +41,9 @@ def test_op(name, tmp_path):
 
 
 @pytest.mark.parametrize("form", [graph_of, functional, freeze])
-@pytest.mark.parametrize("function", [ops.branches, ops.growing_loop, ops.nested_calls, ops.scans])
+@pytest.mark.parametrize(
+    "function", [ops.branches, ops.growing_loop, ops.nested_calls, ops.ragged_array, ops.scans]
+)
 def test_control_flow(function, form, tmp_path):
     model = form(function, tf.TensorSpec([None, 6]), tf.TensorSpec([], tf.int32))
     assert_converts(model, [[ops.Y, np.int32(n)] for n in (0, 1, 4)], tmp_path)
