@@ -9,6 +9,7 @@ namespace graft::simd {
 namespace {
 
 constexpr int64_t block_queries = 48;
+constexpr int64_t most_unpacked_queries = 3;  // As in decoding, where packing would not pay.
 
 bool claims(Node node) {
   return is_f32(node.input(0)) && is_f32(node.input(1)) && is_f32(node.input(2));
@@ -57,8 +58,8 @@ class Attention {
     preparation.need_scratch(preparation.threads() * sizes.scratch_floats() * sizeof(float));
     preparation.run([this, sizes](const Call& call) {
       const int64_t pairs = call.output().dim(0) * heads_;
-      const int64_t cost =
-          pairs * sizes.q.tokens * sizes.k.tokens * (sizes.k.depth + sizes.v.depth + element_cost);
+      const int64_t cost = pairs * std::max<int64_t>(sizes.q.tokens, 4) * sizes.k.tokens *
+                           (sizes.k.depth + sizes.v.depth + element_cost);
       share(call, pairs * sizes.blocks, cost, [&](int64_t begin, int64_t end, size_t worker) {
         run_blocks(call, sizes, begin, end,
                    call.scratch<float>() + worker * sizes.scratch_floats());
@@ -82,19 +83,26 @@ class Attention {
       const int64_t query = block % sizes.blocks * block_queries;
       const int64_t rows = std::min(block_queries, sizes.q.tokens - query);
       const std::pair needed{k.offset(item, head), v.offset(item, head)};
-      if (std::exchange(packed, needed) != needed) {
+      const float* queries = q_.data(call) + sizes.q.offset(item, head, query);
+      float* output = call.output().data<float>() + sizes.y.offset(item, head, query);
+      const bool packs = sizes.q.tokens > most_unpacked_queries;
+      if (packs && std::exchange(packed, needed) != needed) {
         keys.pack(k_.data(call) + needed.first, 1, k.token_step);
         values.pack(v_.data(call) + needed.second, v.token_step, 1);
       }
 
-      Product{.left = {q_.data(call) + sizes.q.offset(item, head, query), sizes.q.token_step},
-              .rows = rows,
-              .passes = sizes.over_depth,
-              .right = keys,
-              .output = scores,
-              .output_stride = k.tokens,
-              .finish = {.is_scaled = scale_ != 1, .scale = scale_}}
-          .run(call);
+      if (packs) {
+        Product{{queries, sizes.q.token_step},
+                rows,
+                sizes.over_depth,
+                keys,
+                scores,
+                k.tokens,
+                scaling()}
+            .run(call);
+      } else {
+        score_in_place(sizes, queries, k_.data(call) + needed.first, scores);
+      }
       if (mask_) {
         const Sizes& steps = sizes.mask_strides;
         const float* mask =
@@ -103,14 +111,38 @@ class Attention {
                         k.tokens, rows, k.tokens);
       }
       weigh(scores, rows, k.tokens);
-      Product{.left = {scores, k.tokens},
-              .rows = rows,
-              .passes = sizes.over_keys,
-              .right = values,
-              .output = call.output().data<float>() + sizes.y.offset(item, head, query),
-              .output_stride = sizes.y.token_step}
-          .run(call);
+      if (packs) {
+        Product{{scores, k.tokens}, rows, sizes.over_keys, values, output, sizes.y.token_step}.run(
+            call);
+      } else {
+        for (int64_t r = 0; r < rows; ++r)
+          weigh_rows(scores + r * k.tokens, v_.data(call) + needed.second, v.token_step, v.tokens,
+                     v.depth, output + r * sizes.y.token_step);
+      }
     }
+  }
+
+  Finish scaling() const { return {.is_scaled = scale_ != 1, .scale = scale_}; }
+
+  void score_in_place(const Geometry& sizes, const float* queries, const float* keys,
+                      float* scores) const {
+    const int64_t tokens = sizes.k.tokens;
+    const Stretch whole{0, 0, sizes.k.depth};
+    std::array<const float*, 64> rows;
+    for (int64_t key = 0; key < tokens; key += std::ssize(rows)) {
+      const int64_t count = std::min(std::ssize(rows), tokens - key);
+      LeftRows{keys, sizes.k.token_step}.list(key, std::span(rows).first(count));
+      multiply_dots({rows.data(),
+                     count,
+                     {&whole, 1},
+                     queries,
+                     sizes.q.token_step,
+                     sizes.q.tokens,
+                     scores + key,
+                     1,
+                     tokens});
+    }
+    finish_rows(scores, sizes.q.tokens, tokens, scaling());
   }
 
   // A softmax is NaN in all of a row or none of it.

@@ -1,5 +1,6 @@
 // Conv and its epilogue. A group may also hold a depthwise convolution with the one before it, the
 // pointwise one after it, or both.
+#include "conv_lines.h"
 #include "conv_stream.h"
 #include "conv_winograd.h"
 
@@ -58,6 +59,7 @@ std::shared_ptr<const ConvMethod> method_for(Node node, WeightPool& pool) {
   if (DepthwiseConv::suits(filter)) return std::make_shared<DepthwiseConv>(filter, pool);
   if (const int64_t tile = WinogradConv::best_tile(node, filter))
     return std::make_shared<WinogradConv>(filter, tile, pool);
+  if (LineConv::suits(filter)) return std::make_shared<LineConv>(filter, pool);
   return std::make_shared<DirectConv>(filter, pool);
 }
 
@@ -119,8 +121,10 @@ class Convolutions {
     for (size_t i = 0; i < plans.size(); ++i) {
       if (const auto* plan = dynamic_cast<const DirectPlan*>(plans[i].get())) {
         (i == 0 ? before : after) = {plan, &layers_[i].epilogue};
+      } else if (const auto* rows = dynamic_cast<const DepthwisePlan*>(plans[i].get())) {
+        depthwise = {rows, &layers_[i].epilogue};
       } else {
-        depthwise = {dynamic_cast<const DepthwisePlan*>(plans[i].get()), &layers_[i].epilogue};
+        return std::nullopt;
       }
     }
     return ConvStream(before, depthwise, after, threads);

@@ -17,6 +17,7 @@ DirectConv::DirectConv(const Filter& filter, WeightPool& pool) {
       matrix.pack_by_tap(source, filter.taps);
     }
     matrix.balance(pool);
+    if (filter.groups == 1 && inputs >= 8) matrix.turn_if_narrow();
   }
 }
 

@@ -10,6 +10,7 @@ class DirectConv : public ConvMethod {
  public:
   DirectConv(const Filter& filter, WeightPool& pool);
   std::unique_ptr<ConvPlan> plan(const Geometry& geometry, size_t threads) const override;
+  const PackedMatrix& matrix() const { return groups_.front(); }
 
  private:
   Floats memory_;

@@ -29,6 +29,12 @@ class ConvPlan {
   Geometry geometry_;
 };
 
+// For a plan that the kernel has reserved no scratch for.
+inline void run_with_own_scratch(const ConvPlan& plan, const ConvRun& run) {
+  std::vector<float> scratch(plan.scratch_floats());
+  plan.run({run.call, run.epilogue, run.input, run.output, scratch.data()});
+}
+
 // Holds the weights, packed its own way.
 class ConvMethod {
  public:

@@ -41,10 +41,7 @@ class WinogradPlan : public ConvPlan {
         step(&WinogradPlan::transform_outputs, block.count);
       }
     });
-    if (is_finite) return;
-    const auto direct = conv_.direct().plan(geometry_, 1);
-    std::vector<float> scratch(direct->scratch_floats());
-    direct->run({run.call, run.epilogue, run.input, run.output, scratch.data()});
+    if (!is_finite) run_with_own_scratch(*conv_.direct().plan(geometry_, 1), run);
   }
 
  private:

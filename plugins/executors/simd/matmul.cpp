@@ -47,6 +47,7 @@ class MatMul {
     memory_ = group.pool().allocate(PackedMatrix::size(depth, columns));
     weights_ = PackedMatrix(depth, columns, memory_.get());
     pack(weights_, weights_in_place(weights));
+    weights_.turn_if_narrow();
     const Dim count = group.first().output().type().count();
     if (!count.is_static() || count.value() > 8 * columns) weights_.balance(group.pool());
   }
@@ -79,6 +80,15 @@ class MatMul {
             .offset = offset};
   }
 
+  // One row would not pay for packing the matrix.
+  void multiply_row(const Call& call, int64_t a, int64_t b, const MatMulSizes& sizes,
+                    int64_t offset) const {
+    float* output = call.output().data<float>() + offset;
+    weigh_rows(left_.data(call) + a, right_.data(call) + b, sizes.n, sizes.k, sizes.n, output);
+    finish_rows(output, 1, sizes.n, epilogue_.finish(call).at(offset, 0));
+    epilogue_.run_chain(call, output, sizes.n, offset, 0, 1, sizes.n);
+  }
+
   void prepare_batches(const Preparation& preparation) const {
     Sizes right = right_.shape(preparation);
     if (transposes_right_) std::swap(right[0], right[1]);
@@ -94,6 +104,10 @@ class MatMul {
         const PackedMatrix packed(sizes.k, sizes.n, call.scratch<float>() + worker * packed_size);
         for (int64_t i = begin; i < end; ++i) {
           const auto [a, b] = sizes.batch[i];
+          if (sizes.m == 1 && !transposes_right_ && shares_batch) {
+            multiply_row(call, a, b, sizes, i * sizes.n);
+            continue;
+          }
           if (i == begin || b != sizes.batch[i - 1].b) pack(packed, right_.data(call) + b);
           const Product one = product(call, a, sizes.m, passes, packed, i * sizes.m * sizes.n);
           shares_batch ? one.run(call) : one.run_shared(call);

@@ -111,6 +111,16 @@ void PackedMatrix::balance(WeightPool& pool) {
     balance_ = std::make_shared<Balance>(panels_, depth_, columns_, pass_length(depth_), pool);
 }
 
+void PackedMatrix::turn_if_narrow() {
+  // Summing a vector's lanes costs as much as several multiplications.
+  const int64_t lanes = current_target().lanes;
+  if (2 * columns_ * (depth_ / lanes + 6) >= depth_) return;
+  const Panel& panel = panels_.front();
+  const std::vector<float> rows(panel.data, panel.data + depth_ * panel.width);
+  transpose(rows.data(), panel.width, depth_, columns_, memory_, depth_);
+  is_turned_ = true;
+}
+
 float PackedMatrix::at(int64_t k, int64_t n) const {
   const auto panel = std::partition_point(panels_.begin(), panels_.end(), [&](const Panel& other) {
     return other.column + other.width <= n;
@@ -162,6 +172,11 @@ void Product::run_part(const Call& call, int64_t row, int64_t end,
   const int64_t height = block_height(end - row, passes.all().front().length);
   // Without a chain to keep in cache, one call does all the panels.
   const bool has_chain = epilogue && epilogue->has_chain();
+  const auto run_chain = [&](int64_t first, int64_t count, int64_t from, int64_t to) {
+    const int64_t corner = first * output_stride + from;
+    epilogue->run_chain(call, output + corner, output_stride, offset + corner, column + from, count,
+                        std::min(to, right.columns()) - from);
+  };
   std::array<const float*, most_block_rows> pointers;
   for (; row < end; row += height) {
     const int64_t count = std::min(height, end - row);
@@ -179,6 +194,14 @@ void Product::run_part(const Call& call, int64_t row, int64_t end,
                          right.columns(),
                          accumulates || &pass != &passes.all().front(),
                          is_last ? &moved : nullptr};
+      if (right.is_turned()) {
+        multiply_dots({block.rows, count, pass.stretches, right.data(), right.depth(),
+                       right.columns(), corner, output_stride, 1, block.accumulates});
+        if (!is_last) continue;
+        finish_rows(corner, count, right.columns(), moved);
+        if (has_chain) run_chain(row, count, 0, right.columns());
+        continue;
+      }
       if (right.balance()) scaled_rows.replace_rows(block, pass, *right.balance());
       const size_t group = is_last && has_chain ? block_panels : panels.size();
       for (size_t first = 0; first < panels.size(); first += group) {
@@ -190,12 +213,9 @@ void Product::run_part(const Call& call, int64_t row, int64_t end,
         const bool ends = is_last && &following == panels.data() && row + count == end;
         block.next = ends ? next : following.data + coming.depth * following.width;
         multiply_block(block);
-        if (!is_last || !has_chain) continue;
-        const int64_t from = block.panels.front().column;
-        const int64_t to =
-            std::min(block.panels.back().column + block.panels.back().width, right.columns());
-        epilogue->run_chain(call, corner + from, output_stride, offset + row * output_stride + from,
-                            column + from, count, to - from);
+        if (is_last && has_chain)
+          run_chain(row, count, block.panels.front().column,
+                    block.panels.back().column + block.panels.back().width);
       }
     }
   }

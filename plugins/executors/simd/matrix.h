@@ -23,6 +23,9 @@ class PackedMatrix {
   void pack_by_tap(const float* source, int64_t taps) const;
   // For packed weights that will meet many rows: readies them for paired products, if those pay.
   void balance(WeightPool& pool);
+  // Stores packed weights by column instead, if they have too few to fill a vector. Then a
+  // product's output rows must adjoin.
+  void turn_if_narrow();
   float at(int64_t k, int64_t n) const;
 
   int64_t depth() const { return depth_; }
@@ -30,12 +33,14 @@ class PackedMatrix {
   std::span<const Panel> panels() const { return panels_; }
   float* data() const { return memory_; }
   const Balance* balance() const { return balance_.get(); }  // Or null.
+  bool is_turned() const { return is_turned_; }
 
  private:
   int64_t depth_ = 0, columns_ = 0;
   float* memory_ = nullptr;
   std::vector<Panel> panels_;
   std::shared_ptr<const Balance> balance_;
+  bool is_turned_ = false;
 };
 
 // The part of a product that meets `length` rows of the right operand, from `depth` on.

@@ -1,104 +1,12 @@
-// With split(x) = Transpose(Reshape(x, [b,s,h,d]), [0,2,1,3]), and merge as its inverse:
-// merge(Softmax(split(q) @ split(k)^T * scale + mask) @ split(v))  =>  Attention(q, k, v, mask)
+// Softmax(q @ k^T * scale + mask) @ v  =>  Attention(q, k, v, mask)
+// It also takes in the nodes that split the operands into heads, and that merge the result's.
 #include <cmath>
 
-#include "common/axes.h"
 #include "common/patterns.h"
+#include "operands.h"
 
-namespace graft {
+namespace graft::attention {
 namespace {
-
-// Steps back over multiplications and divisions by a scalar, and gathers them in `scale`.
-Value before_scaling(Value value, double& scale) {
-  for (;;) {
-    const Node mul = private_producer(value, "Mul");
-    const auto operand = scalar_operand(mul ? mul : private_producer(value, "Div"));
-    if (!operand) return value;
-    scale = mul ? scale * operand->scalar : scale / operand->scalar;
-    value = operand->other;
-  }
-}
-
-// For Squeeze(Slice(x)) that is x at one index of one axis.
-struct Pick {
-  Value from;
-  int64_t axis;
-  int64_t index;
-};
-
-std::optional<Pick> pick_of(Value value) {
-  const Node squeeze = value.producer("Squeeze");
-  const Node slice = squeeze ? squeeze.input(0).producer("Slice") : Node();
-  if (!slice || !squeeze.input(1) || !slice.input(0).type().has_rank()) return std::nullopt;
-  const auto listed = [&](size_t input) {
-    return slice.input(input) ? constant_integers(slice.input(input)) : std::vector<int64_t>();
-  };
-  const auto squeezed = constant_integers(squeeze.input(1));
-  const auto starts = slice.input(1).type().elements();
-  const auto ends = slice.input(2).type().elements();
-  const auto axes = listed(3);
-  const auto steps = listed(4);
-  if (!squeezed || squeezed->size() != 1 || !starts || !ends || !axes || !steps)
-    return std::nullopt;
-
-  Shape shape = slice.input(0).type().shape();
-  const SliceWindow window = slice_window(shape, *starts, *ends, *axes, *steps);
-  const size_t axis = normalize_axis(squeezed->front(), shape.size());
-  shape[axis] = 1;
-  if (!same(window.sizes, shape) || window.steps != Sizes::filled(shape.size(), 1) ||
-      !window.first[axis].is_static())
-    return std::nullopt;
-  return Pick{slice.input(0), static_cast<int64_t>(axis), window.first[axis].value()};
-}
-
-// An operand of a product, as the heads of a tensor [batch, tokens, parts * heads * depth].
-struct Heads {
-  Value tensor;
-  int64_t count;
-  int64_t depth;
-  int64_t part;  // A packed tensor has the queries, the keys and the values side by side.
-  double scale;
-
-  Dim batch() const { return tensor.type().dim(0); }
-
-  Value unpacked(const Builder& builder) const {
-    const int64_t width = count * depth;
-    if (tensor.type().dim(2).is(width)) return tensor;
-    return builder.add("Slice", {tensor, builder.list(Sizes{part * width}),
-                                 builder.list(Sizes{(part + 1) * width}), builder.list(Sizes{2})});
-  }
-};
-
-// `axes` says where the value has its batch, tokens, heads and depth.
-std::optional<Heads> heads_of(Value value, Sizes axes) {
-  Heads heads{.count = 0, .depth = 0, .part = 0, .scale = 1};
-  for (;;) {
-    value = before_scaling(value, heads.scale);
-    if (!value.type().has_rank(axes.size())) return std::nullopt;
-    if (const Node transpose = value.producer("Transpose")) {
-      axes = permute(transpose_permutation(transpose.ints("perm"), axes.size()), axes);
-      value = transpose.input(0);
-    } else if (const auto pick = axes.size() == 4 ? pick_of(value) : std::nullopt) {
-      for (int64_t& axis : axes) axis += axis >= pick->axis ? 1 : 0;
-      axes.insert(2, pick->axis);
-      heads.part = pick->index;
-      value = pick->from;
-    } else {
-      break;
-    }
-  }
-
-  const Node reshape = value.producer("Reshape");
-  if (!reshape || !std::is_sorted(axes.begin(), axes.end())) return std::nullopt;
-  const Shape split = value.type().shape();
-  if (!is_static(split.slice(2))) return std::nullopt;
-  heads.tensor = reshape.input(0);
-  heads.count = value.type().dim(-2).value();
-  heads.depth = value.type().dim(-1).value();
-  const Type whole(DType::f32, {split[0], split[1], product(split.slice(2))});
-  if (heads.count == 0 || !same_shape(heads.tensor.type(), whole)) return std::nullopt;
-  return heads;
-}
 
 // Where(IsNaN(p), 0, p): the p, if nothing else reads it.
 Value before_zeroing_nans(Value value) {
@@ -137,52 +45,76 @@ std::optional<Scores> scores_of(Value value, Value mask = {}) {
   return std::nullopt;
 }
 
-bool fuse_attention(Rewriter& rewriter, Node merge) {
+// `merged` is [batch, queries, heads * depth]; the blend may have the heads as its axis 1.
+void replace_blend(Rewriter& rewriter, Node blend, Value merged) {
+  const Type type = blend.output().type();
+  if (type.has_rank(3)) return Rewriter::replace(blend, merged);
   const Sizes by_token{0, 2, 1, 3};
-  const Node transpose = private_producer(merge.input(0), "Transpose");
-  if (!transpose || merge.output().dtype() != DType::f32 ||
-      Sizes(transpose.ints("perm")) != by_token)
-    return false;
-  const Node blend = private_producer(transpose.input(0), "MatMul");
-  if (!blend) return false;
+  const Node transpose = blend.output().only_user();
+  const bool is_transposed = transpose.is("Transpose") && Sizes(transpose.ints("perm")) == by_token;
+  const Node reshape = is_transposed ? transpose.output().only_user() : Node();
+  if (reshape.is("Reshape") && same_shape(reshape.output().type(), merged.type()))
+    return Rewriter::replace(reshape, merged);
+  const Sizes split{0, 0, type.dim(1).value(), type.dim(3).value()};
+  const Value heads = rewriter.add("Reshape", {merged, rewriter.list(split)});
+  if (is_transposed) return Rewriter::replace(transpose, heads);
+  Rewriter::replace(blend, rewriter.add("Transpose", {heads}, {{"perm", by_token}}));
+}
+
+bool fuse_attention(Rewriter& rewriter, Node blend) {
   const Value with_nans = before_zeroing_nans(blend.input(0));
   const Node softmax =
       with_nans ? with_nans.producer("Softmax") : private_producer(blend.input(0), "Softmax");
-  if (!softmax || (softmax.integer("axis") != -1 && softmax.integer("axis") != 3)) return false;
+  const Type type = blend.output().type();
+  if (!softmax || type.dtype() != DType::f32 || !type.has_rank() ||
+      (softmax.integer("axis") != -1 && !type.has_rank(softmax.integer("axis") + 1)))
+    return false;
   const auto scores = scores_of(softmax.input(0));
   if (!scores) return false;
 
-  const auto q = heads_of(scores->product.input(0), by_token);
-  const auto k = heads_of(scores->product.input(1), {0, 3, 1, 2});
-  const auto v = heads_of(blend.input(1), by_token);
-  if (!q || !k || !v || v->scale != 1) return false;
+  const std::array products{scores->product.input(0), scores->product.input(1), blend.input(1)};
+  for (const Value value : products)
+    if (!value.type().has_rank(type.rank()) || value.constant()) return false;
+  const auto q = operand_of(products[0], Role::queries);
+  const auto k = operand_of(products[1], Role::keys);
+  const auto v = operand_of(products[2], Role::values);
+  if (!q || !k || !v) return false;
   // MatMul would also broadcast a batch or a head of one.
-  for (const Heads& other : {*k, *v})
-    if (other.count != q->count || !same(other.batch(), q->batch())) return false;
-  const Type merged(DType::f32, {q->batch(), q->tensor.type().dim(1), v->count * v->depth});
-  const double scale = scores->scale * q->scale * k->scale;
-  if (!same_shape(merge.output().type(), merged) || !std::isnormal(static_cast<float>(scale)))
-    return false;
+  for (const Operand& other : {*k, *v})
+    if (other.heads != q->heads || !same(other.batch, q->batch)) return false;
+  const auto scale = static_cast<float>(scores->scale * q->scale * k->scale);
+  if (!std::isnormal(scale)) return false;
 
-  std::vector<Value> inputs{q->unpacked(rewriter), k->unpacked(rewriter), v->unpacked(rewriter)};
-  if (scores->mask && !is_all_zeros(scores->mask.constant())) inputs.push_back(scores->mask);
-  Attributes attributes{{"heads", q->count}, {"scale", static_cast<float>(scale)}};
+  std::vector<Value> inputs{q->build(rewriter), k->build(rewriter), v->build(rewriter)};
+  if (Value mask = scores->mask; mask && !is_all_zeros(mask.constant())) {
+    if (type.has_rank(3) && mask.type().has_rank(3))
+      mask = rewriter.add("Unsqueeze", {mask, rewriter.list(Sizes{1})});
+    inputs.push_back(mask);
+  }
+  Attributes attributes{{"heads", q->heads}, {"scale", scale}};
   if (with_nans) attributes.set({"zero_nan_rows", 1});
-  Rewriter::replace(merge, rewriter.add("graft.Attention", inputs, attributes));
+  replace_blend(rewriter, blend, rewriter.add("graft.Attention", inputs, attributes));
   return true;
 }
 
 void fuse_attentions(const PassRun& run) {
-  // The rewrite drops the Reshapes' targets.
-  if (!has_dead_values(run.graph())) run.apply({{"Reshape", fuse_attention, "Attention"}});
+  // The rewrites drop the Reshapes' targets.
+  if (has_dead_values(run.graph())) return;
+  bool has_sharper_shapes = false;
+  const auto untangle = [&](Rewriter& rewriter, Node reshape) {
+    return transpose_without_merging(rewriter, reshape) && (has_sharper_shapes = true);
+  };
+  run.apply({{"Reshape", untangle, "Transpose"}});
+  if (has_sharper_shapes) run.infer_types();
+  run.apply({{"MatMul", fuse_attention, "Attention"}});
 }
 
 }  // namespace
-}  // namespace graft
+}  // namespace graft::attention
 
 GRAFT_PLUGIN(registry) {
   registry.add(graft::before_layouts(
       {.name = "fuse-attention",
        .summary = "Finds multi-head attention spelled with MatMul and Softmax",
-       .run = graft::fuse_attentions}));
+       .run = graft::attention::fuse_attentions}));
 }

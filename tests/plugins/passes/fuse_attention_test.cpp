@@ -60,23 +60,71 @@ TEST(FuseAttention, TakesTheZeroingOfNans) {
 }
 
 TEST(FuseAttention, LeavesNearMisses) {
-  const std::vector<Edits> misses{
-      {{"axis = 3", "axis = 2"}},
-      {{"return %y", "return %y, %p"}},
-      {{"return %y", "return %y, %product"}},
-      {{"%k: f32[b,", "%k: f32[1,"}},
-      {{"%mask: f32[b,", "%mask: f32[other,"}},
-      {{"[3] [0, 0, 4]", "[3] [0, -1, 2]"}},
-      {{"Div(%product, %four)", "Div(%four, %product)"}},
-      {{"Div(%product, %four)", "Add(%product, %mask)"},
-       {"Add(%mask, %scaled)", "Div(%scaled, %four)"}},
-      {{"%blend = MatMul(%p, %vh)", "%vs = Mul(%vh, %four) %blend = MatMul(%p, %vs)"}},
-      {{"f32[b,s,6]", "f32[b,2,6]"}, {"(%qr) {perm = [0,2,1,3]}", "(%qr) {perm = [0,1,2,3]}"}},
-      {zeroing_nans[0], {"Where(%nan, %zero", "Where(%nan, %four"}}};
+  const std::vector<Edits> misses{{{"axis = 3", "axis = 2"}},
+                                  {{"return %y", "return %y, %p"}},
+                                  {{"return %y", "return %y, %product"}},
+                                  {{"%k: f32[b,", "%k: f32[1,"}},
+                                  {{"%mask: f32[b,", "%mask: f32[other,"}},
+                                  {{"Div(%product, %four)", "Div(%four, %product)"}},
+                                  {{"Div(%product, %four)", "Add(%product, %mask)"},
+                                   {"Add(%mask, %scaled)", "Div(%scaled, %four)"}},
+                                  {zeroing_nans[0], {"Where(%nan, %zero", "Where(%nan, %four"}}};
   for (const Edits& edits : misses) {
     SCOPED_TRACE(edits.back().second);
     expect_no_rewrite("fuse-attention", attention(edits));
   }
+}
+
+// The pipeline makes one Attention of it, which gives the same answer.
+void expect_fused(const std::string& graph, const std::string& absent = "Softmax") {
+  SCOPED_TRACE(graph);
+  const std::string text = inspect_text(graph).text;
+  EXPECT_NE(text.find("graft.Attention"), std::string::npos);
+  EXPECT_EQ(text.find(absent), std::string::npos);
+  expect_matches_reference(graph);
+}
+
+TEST(FuseAttention, KeepsWhatIsNoSplitOrMergeOfHeads) {
+  expect_fused(attention({{"[3] [0, 0, 4]", "[3] [0, -1, 2]"}}));
+  expect_fused(attention({{"return %y", "return %blend"}}));
+  expect_fused(
+      attention({{"%blend = MatMul(%p, %vh)", "%vs = Mul(%vh, %four) %blend = MatMul(%p, %vs)"}}));
+  expect_fused(attention(
+      {{"f32[b,s,6]", "f32[b,2,6]"}, {"(%qr) {perm = [0,2,1,3]}", "(%qr) {perm = [0,1,2,3]}"}}));
+}
+
+TEST(FuseAttention, ReadsAGroupedCacheWhereItLies) {
+  expect_fused(R"(
+    graph(%q: f32[1,6,s,4], %k: f32[1,2,5,4], %v: f32[1,6,5,3]) {
+      %two = const i64[1] [2]  %repeats = const i64[5] [1, 1, 3, 1, 1]
+      %heads = const i64[4] [1, 6, 5, 4]
+      %ku = Unsqueeze(%k, %two)  %ke = Expand(%ku, %repeats)  %kh = Reshape(%ke, %heads)
+      %kt = Transpose(%kh) {perm = [0,1,3,2]}
+      %scores = MatMul(%q, %kt)  %p = Softmax(%scores)  %y = MatMul(%p, %v)
+      return %y
+    })",
+               "Expand");
+}
+
+TEST(FuseAttention, SeesThroughKeysTransposedWithMergedHeads) {
+  expect_fused(R"(
+    graph(%q: f32[1,2,s,4], %k: f32[1,2,t,4], %v: f32[1,2,t,4]) {
+      %any = const i64[1] [-1]  %rest = Shape(%k) {start = 2}
+      %merged = Concat(%any, %rest) {axis = 0}  %split = const i64[4] [1, 2, 4, -1]
+      %km = Reshape(%k, %merged)  %kt = Transpose(%km) {perm = [0,2,1]}  %kh = Reshape(%kt, %split)
+      %scores = MatMul(%q, %kh)  %p = Softmax(%scores)  %y = MatMul(%p, %v)
+      return %y
+    })",
+               "Shape(%k");
+}
+
+TEST(FuseAttention, TakesMatricesAsOneHead) {
+  expect_fused(R"(
+    graph(%q: f32[b,s,4], %k: f32[b,4,t], %v: f32[b,t,3], %mask: f32[b,1,t]) {
+      %product = MatMul(%q, %k)  %scores = Add(%product, %mask)
+      %p = Softmax(%scores)  %y = MatMul(%p, %v)
+      return %y
+    })");
 }
 
 constexpr const char* packed = R"(
@@ -112,8 +160,8 @@ TEST(FuseAttention, SlicesAPackedTensor) {
     })");
 }
 
-TEST(FuseAttention, LeavesATensorPackedHeadByHead) {
-  expect_no_rewrite("fuse-attention", edited(packed, {{"[2,0,3,1,4]", "[3,0,2,1,4]"}}));
+TEST(FuseAttention, DoesNotSliceATensorPackedHeadByHead) {
+  expect_fused(edited(packed, {{"[2,0,3,1,4]", "[3,0,2,1,4]"}}));
 }
 
 }  // namespace

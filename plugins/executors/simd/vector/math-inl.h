@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -29,6 +30,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr hn::ScalableTag<float> d;
 using Vec = hn::Vec<hn::ScalableTag<float>>;
 inline constexpr int64_t lanes = hn::MaxLanes(d);
+inline constexpr bool has_32_registers =
+    (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || HWY_ARCH_ARM_A64;
 
 HWY_INLINE Vec splat(float value) { return hn::Set(d, value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(d, from); }

@@ -10,7 +10,6 @@ namespace graft::simd::HWY_NAMESPACE {
 namespace {
 
 // Sums, one row of the right operand and a broadcast fill 28 of 32 registers, or 15 of 16.
-constexpr bool has_32_registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
 constexpr int tile_rows = has_32_registers ? 8 : 6;
 constexpr int paired_tile_rows = has_32_registers ? 6 : 4;  // Pairs need two rows, and their sums.
 constexpr int tile_vectors = has_32_registers ? 3 : 2;

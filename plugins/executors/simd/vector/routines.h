@@ -90,6 +90,22 @@ struct ProductBlock {
 };
 void multiply_block(const ProductBlock& block);
 
+// output[r * row_step + c * column_step] = left row r . right row c, for a few of the latter.
+struct DotBlock {
+  const float* const* rows;
+  int64_t row_count;
+  std::span<const Stretch> stretches;
+  const float* right;
+  int64_t right_stride, columns;
+  float* output;
+  int64_t row_step, column_step;
+  bool accumulates = false;
+};
+void multiply_dots(const DotBlock& block);
+// output = the sum of weights[r] * row r of the matrix
+void weigh_rows(const float* weights, const float* matrix, int64_t stride, int64_t rows,
+                int64_t columns, float* output);
+
 // Both add magnitudes to `sums`: one for each column, or a vector of parts for each row.
 void sum_column_sizes(const Panel& panel, int64_t depth, float* sums);
 void add_row_sizes(const Panel& panel, int64_t depth, const float* column_scales, float* sums);
@@ -194,8 +210,10 @@ struct WindowRow {
   int64_t input_width, output_width, channels;
   int64_t kernel, stride, dilation, pad;  // Along the row.
   float* output;
+  int64_t group = 1;  // The channels that a convolution mixes: a power of two, up to a vector.
 };
-// `weights` is [row][tap][channels padded to whole vectors], from the first covered row on.
+// `weights` is [row][input of a group][tap][channels padded to whole vectors], from the first
+// covered row on.
 void depthwise_row(const WindowRow& window, const float* weights, const Finish& finish);
 void max_pool_row(const WindowRow& window);
 void sum_pool_row(const WindowRow& window, const float* scales);  // One for each output pixel.
@@ -216,6 +234,15 @@ bool winograd_output(const WinogradTile& tile, const float* points, float* image
 // From 3 x 3 taps of `count` elements each, `tap_stride` apart.
 void winograd_weights(int64_t tile, const float* taps, int64_t tap_stride, int64_t count,
                       float* points, int64_t point_stride);
+
+// The same along a line alone, with the matrices of ../toom_cook.h. A group has `width` elements at
+// each of its places in the line, and at each point. Groups start four places apart.
+struct WinogradLine {
+  int64_t points, groups, width;
+  int64_t point_stride;
+};
+void spread_line(const WinogradLine& line, const float* input, float* points);
+bool gather_line(const WinogradLine& line, const float* points, float* output);  // As above.
 
 // ---- Along rows ----
 

@@ -13,7 +13,8 @@ constexpr int64_t tile_pixels = 8;
 
 // One vector of channels for up to 8 pixels from `x` on. With a fixed kernel and stride, each input
 // is loaded once for all the taps that read it. Only a tile at an edge checks its bounds.
-template <int Kernel, int Stride, bool AtEdge>
+// With groups, each of their inputs in turn is spread over its group's lanes.
+template <int Kernel, int Stride, bool AtEdge, bool HasGroups>
 HWY_INLINE void depthwise_tile(const WindowRow& window, const float* weights, const Finish& finish,
                                int64_t x, int64_t channel, int64_t count) {
   const int64_t channels = window.channels;
@@ -25,8 +26,17 @@ HWY_INLINE void depthwise_tile(const WindowRow& window, const float* weights, co
   std::array<Vec, tile_pixels> sums;
   GRAFT_UNROLL for (Vec& sum : sums) sum = bias_of(finish, channel);
   weights += channel;
-  for (int64_t r = 0; r < window.row_count; ++r) {
-    const float* row = window.rows[r] + channel;
+  const hn::RebindToSigned<decltype(d)> integers;
+  const int group_bits = HasGroups ? std::countr_zero(static_cast<uint64_t>(window.group)) : 0;
+  for (int64_t step = 0; step < window.row_count << group_bits; ++step) {
+    const float* row = window.rows[step >> group_bits] + channel;
+    const auto sources =
+        hn::IndicesFromVec(d, hn::And(hn::Iota(integers, 0), hn::Set(integers, -window.group)) +
+                                  hn::Set(integers, step & (window.group - 1)));
+    const auto read = [&](int64_t offset) GRAFT_INLINE_LAMBDA {
+      const Vec input = load(row + offset, count);
+      return HasGroups ? hn::TableLookupLanes(input, sources) : input;
+    };
     if constexpr (Kernel > 0) {
       std::array<Vec, Kernel> taps;
       GRAFT_UNROLL for (Vec& tap : taps) tap = load(std::exchange(weights, weights + padded));
@@ -34,7 +44,7 @@ HWY_INLINE void depthwise_tile(const WindowRow& window, const float* weights, co
       GRAFT_UNROLL for (int i = 0; i < (tile_pixels - 1) * Stride + Kernel;
                         ++i, offset += channels) {
         if (!is_inside(first + i)) continue;
-        const Vec input = load(row + offset, count);
+        const Vec input = read(offset);
         GRAFT_UNROLL for (int t = 0; t < Kernel; ++t) {
           const int pixel = (i - t) / Stride;
           if (i >= t && (i - t) % Stride == 0 && pixel < tile_pixels)
@@ -46,8 +56,7 @@ HWY_INLINE void depthwise_tile(const WindowRow& window, const float* weights, co
         GRAFT_UNROLL for (int pixel = 0; pixel < tile_pixels; ++pixel) {
           const int64_t column = first + pixel * window.stride + t * window.dilation;
           if (is_inside(column))
-            sums[pixel] =
-                hn::MulAdd(load(row + column * channels, count), load(weights), sums[pixel]);
+            sums[pixel] = hn::MulAdd(read(column * channels), load(weights), sums[pixel]);
         }
       }
     }
@@ -56,7 +65,7 @@ HWY_INLINE void depthwise_tile(const WindowRow& window, const float* weights, co
                 AtEdge ? window.output_width - x : tile_pixels, count);
 }
 
-template <int Kernel, int Stride>
+template <int Kernel, int Stride, bool HasGroups = false>
 void depthwise(const WindowRow& given, const float* weights, const Finish& given_finish) {
   // Copies, which the compiler knows that no store changes.
   const WindowRow window = given;
@@ -67,13 +76,14 @@ void depthwise(const WindowRow& given, const float* weights, const Finish& given
     const int64_t first = x * window.stride - window.pad;
     if (first >= 0 && first + span < window.input_width && x + tile_pixels <= window.output_width) {
       for (int64_t c = 0; c < whole; c += lanes)
-        depthwise_tile<Kernel, Stride, false>(window, weights, finish, x, c, lanes);
+        depthwise_tile<Kernel, Stride, false, HasGroups>(window, weights, finish, x, c, lanes);
     } else {
       for (int64_t c = 0; c < whole; c += lanes)
-        depthwise_tile<Kernel, Stride, true>(window, weights, finish, x, c, lanes);
+        depthwise_tile<Kernel, Stride, true, HasGroups>(window, weights, finish, x, c, lanes);
     }
     if (whole < window.channels)
-      depthwise_tile<0, 0, true>(window, weights, finish, x, whole, window.channels - whole);
+      depthwise_tile<0, 0, true, HasGroups>(window, weights, finish, x, whole,
+                                            window.channels - whole);
   }
 }
 
@@ -105,6 +115,11 @@ void depthwise_row(const WindowRow& window, const float* weights, const Finish& 
   const auto is = [&](int64_t kernel, int64_t stride) {
     return window.dilation == 1 && window.kernel == kernel && window.stride == stride;
   };
+  if (window.group > 1) {
+    if (is(3, 1)) return depthwise<3, 1, true>(window, weights, finish);
+    if (is(3, 2)) return depthwise<3, 2, true>(window, weights, finish);
+    return depthwise<0, 0, true>(window, weights, finish);
+  }
   if (is(3, 1)) return depthwise<3, 1>(window, weights, finish);
   if (is(3, 2)) return depthwise<3, 2>(window, weights, finish);
   if (is(5, 1)) return depthwise<5, 1>(window, weights, finish);

@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "vector/winograd.cpp"
 #include <hwy/foreach_target.h>
 
+#include "toom_cook.h"
 #include "vector/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -138,7 +139,65 @@ void transform_weights(const float* taps, int64_t tap_stride, int64_t length, fl
   }
 }
 
+template <size_t Rows, size_t Columns>
+using Factors = std::array<std::array<float, Columns>, Rows>;
+
+template <size_t Rows, size_t Columns, class Factor>
+constexpr Factors<Rows, Columns> tabulate(const Factor& factor) {
+  Factors<Rows, Columns> table{};
+  for (size_t i = 0; i < Rows * Columns; ++i)
+    table[i / Columns][i % Columns] = static_cast<float>(factor(i / Columns, i % Columns));
+  return table;
+}
+
+// The table is constant, so its zeros cost nothing. Gives whether all the results are finite.
+template <size_t Rows, size_t Columns>
+HWY_INLINE bool mix_groups(const Factors<Rows, Columns>& table, const WinogradLine line,
+                           const float* from, int64_t from_step, int64_t from_group, float* to,
+                           int64_t to_step, int64_t to_group) {
+  Vec poison = hn::Zero(d);
+  for (int64_t group = 0; group < line.groups; ++group, from += from_group, to += to_group) {
+    for_vectors(line.width, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
+      Line<Columns> items;
+      GRAFT_UNROLL for (size_t c = 0; c < Columns; ++c) items[c] =
+          load(from + c * from_step + i, count);
+      GRAFT_UNROLL for (size_t r = 0; r < Rows; ++r) {
+        Vec sum = splat(-0.0F);
+        GRAFT_UNROLL for (size_t c = 0; c < Columns; ++c) if (table[r][c] != 0) sum =
+            table[r][c] == 1 ? sum + items[c] : plus(sum, table[r][c], items[c]);
+        if (r == 0 || r + 1 == Rows) poison = hn::MulAdd(sum, hn::Zero(d), poison);
+        store(sum, to + r * to_step + i, count);
+      }
+    });
+  }
+  return hn::AllFalse(d, hn::IsNaN(poison));
+}
+
+template <size_t Points>
+void spread(const WinogradLine& line, const float* input, float* points) {
+  static constexpr auto table = tabulate<Points, Points>(
+      [](int64_t point, int64_t place) { return toom_cook::input_row(Points, point)[place]; });
+  mix_groups(table, line, input, line.width, toom_cook::tile * line.width, points,
+             line.point_stride, line.width);
+}
+
+template <size_t Points>
+bool gather(const WinogradLine& line, const float* points, float* output) {
+  static constexpr auto table = tabulate<toom_cook::tile, Points>(
+      [](int64_t place, int64_t point) { return toom_cook::output_factor(Points, place, point); });
+  return mix_groups(table, line, points, line.point_stride, line.width, output, line.width,
+                    toom_cook::tile * line.width);
+}
+
 }  // namespace
+
+void spread_line(const WinogradLine& line, const float* input, float* points) {
+  std::array{spread<6>, spread<7>, spread<8>}[line.points - 6](line, input, points);
+}
+
+bool gather_line(const WinogradLine& line, const float* points, float* output) {
+  return std::array{gather<6>, gather<7>, gather<8>}[line.points - 6](line, points, output);
+}
 
 void winograd_input(const WinogradTile& tile, const float* image, float* points) {
   const bool at_edge = tile.y < 0 || tile.x < 0 || tile.y + tile.tile + 2 > tile.height ||
@@ -167,7 +226,15 @@ namespace graft::simd {
 HWY_EXPORT(winograd_input);
 HWY_EXPORT(winograd_output);
 HWY_EXPORT(winograd_weights);
+HWY_EXPORT(spread_line);
+HWY_EXPORT(gather_line);
 
+void spread_line(const WinogradLine& line, const float* input, float* points) {
+  HWY_DYNAMIC_DISPATCH(spread_line)(line, input, points);
+}
+bool gather_line(const WinogradLine& line, const float* points, float* output) {
+  return HWY_DYNAMIC_DISPATCH(gather_line)(line, points, output);
+}
 void winograd_input(const WinogradTile& tile, const float* image, float* points) {
   HWY_DYNAMIC_DISPATCH(winograd_input)(tile, image, points);
 }

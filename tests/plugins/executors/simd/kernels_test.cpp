@@ -52,7 +52,8 @@ class Simd : public ::testing::TestWithParam<const char*> {
 };
 
 TEST_P(Simd, MatMulWithPackedWeights) {
-  for (const auto& [k, n] : {std::pair{1, 1}, {7, 17}, {33, 49}, {64, 200}, {1100, 35}}) {
+  for (const auto& [k, n] :
+       {std::pair{1, 1}, {7, 17}, {33, 49}, {64, 200}, {1100, 35}, {1100, 2}, {301, 130}}) {
     std::vector<InputShapes> shapes;
     for (const int64_t m : {0, 1, 2, 3, 5, 7, 8, 9, 50, 301}) shapes.push_back({{"x", {m, k}}});
     check(cat("%x: f32[m,", k, "]"),
@@ -64,6 +65,7 @@ TEST_P(Simd, MatMulOfTwoInputs) {
   check("%a: f32[2,3,5,19], %b: f32[3,19,21]", "%y = MatMul(%a, %b)");
   check("%a: f32[70,130], %b: f32[130,90]", "%y = MatMul(%a, %b)");
   check("%a: f32[19], %b: f32[4,19,3]", "%y = MatMul(%a, %b)");
+  check("%a: f32[3,1,19], %b: f32[3,19,37]", "%p = MatMul(%a, %b) %y = Tanh(%p)");
   check("%a: f32[4,19], %b: f32[19]", "%y = MatMul(%a, %b)");
   check("%a: f32[4,0], %b: f32[0,3]", "%y = MatMul(%a, %b)");
   check("%a: f32[5,9], %b: f32[7,9]",
@@ -137,6 +139,43 @@ TEST_P(Simd, WinogradKeepsNonFiniteInputsToTheOutputsTheyReach) {
     for (const char* input : {"%x: f32[1,16,14,14]", "%x: f32[1,16,7,7]"})
       check(input, conv({16, 16, 3, 3}, "pads = [1,1,1,1]", "c") + "%y = Relu(%c)", {{}},
             [bad](std::span<float> x) { x[x.size() / 3] = bad; });
+}
+
+TEST_P(Simd, WinogradAlongLines) {
+  for (const int64_t taps : {3, 4, 5, 7, 9, 11})
+    for (const int64_t dilation : {1, 3})
+      check("%x: f32[n,40,w]",
+            conv({50, 40, taps}, cat("dilations = [", dilation, "], pads = [", taps, ",1]")),
+            {{{"x", {1, 40, 450}}}, {{"x", {2, 40, 71}}}, {{"x", {1, 40, 31}}}});
+  check(image(3), conv({64, 3, 7, 7}, "strides = [2,2], pads = [3,3,3,3]"), images(3));
+  check(image(33),
+        conv({33, 33, 5, 5}, "pads = [2,2,2,2]", "c") + "%s = Add(%c, %x) %y = LeakyRelu(%s)",
+        images(33));
+  check(image(40), conv({48, 40, 7, 1}, "pads = [3,0,3,0]"), images(40));
+  check(image(32), conv({32, 32, 3, 3}, "dilations = [2,2], pads = [2,2,2,2]"), images(32));
+  check("%x: f32[1,64,100]", conv({128, 64, 5}, ""), {{}},
+        [](std::span<float> x) { x[50] = infinity; });
+}
+
+TEST_P(Simd, ConvolutionsWithFewOutputsOrSmallGroups) {
+  for (const int64_t outputs : {1, 3, 4})
+    check(image(21), conv({outputs, 21, 3, 3}, "pads = [1,1,1,1]", "c") + "%y = Sigmoid(%c)",
+          images(21));
+  for (const int64_t group : {2, 4, 8, 16})
+    for (const char* window : {"pads = [1,1,1,1]", "strides = [2,2]", "dilations = [2,2]"})
+      check(image(3 * group), conv({3 * group, group, 3, 3}, cat("group = 3, ", window)),
+            images(3 * group));
+}
+
+TEST_P(Simd, AttentionOnACache) {
+  std::vector<InputShapes> shapes;
+  for (const auto& [queries, keys] : {std::pair{1, 1}, {1, 70}, {3, 9}, {4, 70}, {50, 3}})
+    shapes.push_back({{"q", {2, queries, 80}},
+                      {"k", {2, 2, keys, 20}},
+                      {"v", {2, 2, keys, 7}},
+                      {"mask", {keys}}});
+  check("%q: f32[2,s,80], %k: f32[2,2,t,20], %v: f32[2,2,t,7], %mask: f32[t]",
+        "%y = graft.Attention(%q, %k, %v, %mask) {heads = 4, scale = 0.5}", shapes);
 }
 
 TEST_P(Simd, TransposedConvolutions) {
