@@ -1,4 +1,4 @@
-file(GLOB configs CONFIGURE_DEPENDS *.json)
+file(GLOB configs CONFIGURE_DEPENDS *.json *.samples)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/graft/configs)
 foreach(config IN LISTS configs)
   configure_file(${config} ${PROJECT_BINARY_DIR}/lib/graft/configs COPYONLY)

@@ -5,7 +5,7 @@ find_package(TBB REQUIRED)
 find_package(valijson REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  *.cpp compiler/*.cpp ir/*.cpp loader/*.cpp optimize/*.cpp pipeline/*.cpp runtime/*.cpp
+  *.cpp check/*.cpp compiler/*.cpp ir/*.cpp loader/*.cpp optimize/*.cpp pipeline/*.cpp runtime/*.cpp
   tools/*.cpp)
 add_library(graft_host SHARED ${sources})
 add_library(graft::host ALIAS graft_host)

@@ -112,6 +112,18 @@ void print_json(const TestReport& report) {
          {"cases", list_of(report.cases, case_json)}});
 }
 
+void print_json(const CheckReport& report) {
+  const auto op_json = [](const CheckReport::Op& op) {
+    Json failure;
+    if (const auto& found = op.failure)
+      failure = {{"error", found->error}, {"graph", found->graph}, {"shapes", found->shapes}};
+    return Json{{"op", op.name}, {"graphs", op.graphs}, {"runs", op.runs}, {"failure", failure}};
+  };
+  print({{"executor", report.executor},
+         {"failed", report.failed},
+         {"ops", list_of(report.ops, op_json)}});
+}
+
 void print_json(const OptimizeReport& report) {
   const auto file_json = [](const OptimizeReport::File& file) {
     return Json{{"ops", object_of(file.ops, std::identity())}, {"bytes", file.bytes}};

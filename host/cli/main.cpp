@@ -107,12 +107,41 @@ class Program {
   void add_plugins() {
     CLI::App& command = add_command("plugins", "List the parts that the plugins hold");
     add_pipeline(command);
-    command.callback([this] {
+    CLI::Option* check = add_check(command);
+    command.callback([this, check, &command] {
+      if (!check->empty()) return run_check(command.count("--pipeline") > 0);
       const auto listing = list_plugins(options_);
       print(listing.parts);
       for (const std::string& problem : listing.problems) std::cerr << "error: " << problem << '\n';
       if (!listing.problems.empty()) status_ = failure;
     });
+  }
+
+  CLI::Option* add_check(CLI::App& command) {
+    CLI::Option* check = command
+                             .add_option("--check", check_.executor,
+                                         "Test an executor, or else the pipeline's first")
+                             ->type_name("[EXECUTOR]")
+                             ->expected(0, 1);
+    command.add_option("--op", check_.ops, "Only this op")->type_name("NAME")->needs(check);
+    command.add_option("--graphs", check_.graphs, "How many to draw from each sample")
+        ->check(CLI::Range(1, 100'000).description(""))
+        ->capture_default_str()
+        ->needs(check);
+    command.add_option("--seed", check_.seed, "For the graphs")
+        ->capture_default_str()
+        ->needs(check);
+    add_threads(command);
+    return check;
+  }
+
+  void run_check(bool has_pipeline) {
+    if (!has_pipeline) options_.pipeline = home_pipeline(check_.executor);
+    const CheckReport report = check_executor(options_, check_, [this](const auto& op) {
+      if (!json_) print_text(op);
+    });
+    print(report);
+    if (report.failed > 0) status_ = failure;
   }
 
   CLI::App& add_command(const std::string& name, const std::string& summary) {
@@ -188,6 +217,7 @@ class Program {
   std::filesystem::path output_folder_;
   BenchArguments bench_;
   std::vector<std::filesystem::path> test_folders_;
+  CheckOptions check_;
   std::string after_;
   bool shows_diffs_ = false;
   std::filesystem::path optimized_;

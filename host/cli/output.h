@@ -1,6 +1,7 @@
 // Reports on standard output: for people, or with --json for programs.
 #pragma once
 
+#include <graft/check.h>
 #include <graft/plugins.h>
 
 #include "commands.h"
@@ -11,6 +12,8 @@ void print_text(const RunReport& report);
 void print_text(const BenchReport& report);
 void print_text(const TestReport::Case& result);
 void print_text(const TestReport& report);  // The closing line only.
+void print_text(const CheckReport::Op& op);
+void print_text(const CheckReport& report);  // The closing line only.
 void print_text(const OptimizeReport& report);
 void print_text(const Inspection& inspection);
 void print_text(const std::vector<PassDiff>& diffs);
@@ -19,6 +22,7 @@ void print_text(const std::vector<PartReport>& parts);
 void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
 void print_json(const TestReport& report);
+void print_json(const CheckReport& report);
 void print_json(const OptimizeReport& report);
 void print_json(const Inspection& inspection);
 void print_json(const std::vector<PassDiff>& diffs);

@@ -155,6 +155,22 @@ void print_text(const TestReport& report) {
   std::cout << report.passed << " passed, " << report.failed << " failed\n";
 }
 
+void print_text(const CheckReport::Op& op) {
+  if (!op.failure) {
+    std::cout << "ok   " << op.name << ": " << op.graphs << " graphs, " << op.runs << " runs\n";
+  } else {
+    std::cout << "FAIL " << op.name << ": " << op.failure->error << '\n' << op.failure->graph;
+    if (!op.failure->shapes.empty())
+      std::cout << "with --shape " << join(op.failure->shapes, " --shape ") << '\n';
+  }
+  std::cout << std::flush;
+}
+
+void print_text(const CheckReport& report) {
+  std::cout << report.executor << ": " << report.ops.size() - report.failed << " ops passed, "
+            << report.failed << " failed\n";
+}
+
 void print_text(const OptimizeReport& report) {
   std::map<std::string, std::pair<size_t, size_t>> counts;
   for (const auto& [op, count] : report.before.ops) counts[op].first = count;

@@ -64,7 +64,11 @@ std::vector<Part<GraftLayout>> load_layouts(
 
 Pipeline load_pipeline(const std::string& name,
                        const std::vector<std::filesystem::path>& plugin_folders) {
-  Description description = read_description(name);
+  return load_pipeline(read_description(name), plugin_folders);
+}
+
+Pipeline load_pipeline(Description description,
+                       const std::vector<std::filesystem::path>& plugin_folders) {
   Lists& lists = description.lists;
   Pipeline pipeline{make_loader(plugin_folders, description)};
   Loader& loader = *pipeline.loader;

@@ -21,6 +21,8 @@ struct PassEntry {
   std::vector<PassEntry> repeat;
 };
 
+struct Description;
+
 struct Pipeline {
   std::shared_ptr<Loader> loader;
   std::vector<Part<GraftFrontend>> frontends;
@@ -32,6 +34,8 @@ struct Pipeline {
 
 // `name` is a path, or the name of a shipped pipeline.
 Pipeline load_pipeline(const std::string& name,
+                       const std::vector<std::filesystem::path>& plugin_folders);
+Pipeline load_pipeline(Description description,
                        const std::vector<std::filesystem::path>& plugin_folders);
 
 }  // namespace graft

@@ -2,7 +2,7 @@
 // %y = Conv(%r, %w)  =>   %y: {NCHW} = Conv(%r, %w: {OIHW})
 #include <graft/pass.h>
 
-#include "format_map.h"
+#include "common/format_map.h"
 
 namespace graft::formats {
 namespace {

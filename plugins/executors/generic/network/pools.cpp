@@ -53,7 +53,8 @@ Kernel compile_max_pool(Node node) {
     const Sizes spatial = call.input(0).shape().slice(2);
     pooling.for_each_window(call, [&](int64_t plane, Ints window, int64_t output) {
       int64_t best = -1;
-      T largest = std::numeric_limits<T>::lowest();
+      using Limits = std::numeric_limits<T>;
+      T largest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
       for (const int64_t source : window) {
         if (source < 0 || (best >= 0 && !(x[plane + source] > largest))) continue;
         best = source;
@@ -80,7 +81,7 @@ Kernel compile_average_pool(Node node) {
         if (source >= 0) sum += x[plane + source];
         if (source >= least_counted) ++count;
       }
-      y[output] = static_cast<T>(sum / std::max(count, 1.0));
+      y[output] = static_cast<T>(sum / count);
     });
   });
 }

@@ -1,4 +1,4 @@
-#include "format_map.h"
+#include "common/format_map.h"
 
 #include <utility>
 
