@@ -83,7 +83,29 @@ size_t checked_byte_size(const GraftTensor& tensor) {
   return Tensor(&tensor).byte_size();
 }
 
+void copy_within(const DeviceMemory* device, void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  if (device) return device->copy(to, from, bytes, GRAFT_COPY_ON_DEVICE);
+  std::memcpy(to, from, bytes);
+}
+
+void Buffer::assign(const std::byte* from, size_t bytes) {
+  copy_within(data_.get_deleter().device, reserve(bytes), from, bytes);
+}
+
+// Here spare room costs real memory.
+void Buffer::grow_on_device(size_t bytes, size_t keep) {
+  const Free free = data_.get_deleter();
+  const size_t capacity = aligned_size(std::max({bytes, this->capacity() / 4 * 5, size_t{1}}));
+  if (keep == 0) data_.reset();
+  std::unique_ptr<std::byte, Free> block(free.device->allocate(capacity), free);
+  copy_within(free.device, block.get(), data(), keep);
+  data_ = std::move(block);
+  capacity_ = capacity;
+}
+
 void Buffer::grow(size_t bytes, size_t keep) {
+  if (data_.get_deleter().device) return grow_on_device(bytes, keep);
   // Spare room that is never touched costs address space only.
   const size_t capacity = aligned_size(std::max({bytes, 2 * this->capacity(), size_t{1}}));
   const bool is_huge = capacity >= huge_page;

@@ -55,7 +55,8 @@ constexpr void add_reading(GraftHost& host) {
             node->inputs.values.size(), node->outputs.size(), node->attributes.raw(),
             node->subgraphs.data(), node->subgraphs.size(), node->control_inputs.data(),
             node->control_inputs.size(), node->executor.c_str(), node->graph, node->outputs.data(),
-            node->definition ? node->definition->traits : 0, node->fault.c_str(), node->is_erased});
+            node->definition ? node->definition->traits : 0, node->fault.c_str(), node->is_erased,
+            node->definition ? node->definition->value_inputs : 0});
   };
   host.value_info = [](GraftValue* value, GraftValueInfo* info) {
     const GraftPlacement placement{value->format.c_str(), value->layout.c_str()};
@@ -181,6 +182,12 @@ constexpr void add_pass_calls(GraftHost& host) {
       *name = executor ? executor->name() : "";
     });
   };
+  host.device_for = [](GraftPassRun* run, GraftNode* node, const char** name) {
+    return guard([&] {
+      const OpenExecutor* device = run->executors.device_for(*node);
+      *name = device ? device->name() : "";
+    });
+  };
   host.executor_extends = [](GraftPassRun* run, GraftNode* const* group, size_t size,
                              GraftNode* next, bool* extends) {
     return guard([&] {
@@ -205,6 +212,10 @@ constexpr void add_kernel_calls(GraftHost& host) {
                             bool keep) {
     const StepCall& own = step_call(call);
     return guard([&] { own.frame->allocate_output(own.step, output, *shape, keep); });
+  };
+  host.copy_to_output = [](const GraftCall* call, size_t output, const GraftTensor* from) {
+    const StepCall& own = step_call(call);
+    return guard([&] { own.frame->copy_to_output(own.step, output, Tensor(from)); });
   };
   host.allocate_for_run = [](const GraftCall* call, size_t bytes, void** memory) {
     auto& blocks = step_call(call).frame->run_state.lasting_memory;

@@ -155,7 +155,7 @@ void print_json(const std::vector<PartReport>& parts) { print(list_of(parts, par
 
 std::string trace_json(const std::vector<TraceEvent>& events) {
   using Microseconds = std::chrono::duration<double, std::micro>;
-  static constexpr std::array kinds{"inference", "wait", "kernel"};
+  static constexpr std::array kinds{"inference", "wait", "kernel", "device"};
   auto origin = std::chrono::steady_clock::time_point::max();
   for (const TraceEvent& event : events) origin = std::min(origin, event.start);
 

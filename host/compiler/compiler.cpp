@@ -35,7 +35,7 @@ Compiler::Compiler(const SessionOptions& options, Keep keep)
 Compiler::Compiler(Pipeline pipeline, const SessionOptions& options, Keep keep)
     : wanted_outputs_(options.outputs),
       pipeline_(std::move(pipeline)),
-      executors_(pipeline_.executors),
+      executors_(pipeline_.executors, options.threads),
       model_(pipeline_.ops, pipeline_.layouts) {
   if (keep == Keep::all_inputs) return;
   model_.stays_an_input = [this, fed = options.fed](const ir::Value& input) {

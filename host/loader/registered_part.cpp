@@ -23,7 +23,8 @@ bool is_complete(const GraftOps& ops) {
 
 bool is_complete(const GraftExecutor& executor) {
   return executor.open && executor.close && executor.claims && executor.extends &&
-         executor.choose_layouts && executor.compile;
+         executor.choose_layouts && executor.compile &&
+         (!executor.allocate || (executor.release && executor.copy));
 }
 
 template <class Table>

@@ -22,7 +22,13 @@ std::vector<Array> Executable::run(const GraftTensor* const* arguments,
   runner->state.options = options;
   ++runner->state.number;
   runner->frame.take_back_results();
-  runner->frame.run(arguments);
+  try {
+    runner->frame.run(arguments);
+    runner->frame.finish_queues();
+  } catch (...) {
+    runner->state.queues.drain();
+    throw;
+  }
 
   std::vector<Array> results;
   results.reserve(program_.results.size());

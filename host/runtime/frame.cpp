@@ -18,17 +18,22 @@ void fail_in(const Step& step, std::string_view message) {
 Frame::Frame(const Program& program, RunState& run_state, size_t depth)
     : run_state(run_state),
       tensors(program.slots.size()),
-      buffers(program.slots.size()),
       sources(program.slots.size(), no_slot),
       changed(program.slots.size()),
       program_(program),
       depth_(depth),
-      arenas_(program.uses_queues ? program.segments.size() : 1),
       plans_(program.segments.size()),
       subframes_(program.steps.size()),
       destinations_(program.results.size()) {
-  for (size_t slot = 0; slot < tensors.size(); ++slot)
+  buffers.reserve(tensors.size());
+  for (SlotId slot = 0; slot < std::ssize(tensors); ++slot) {
     tensors[slot] = *program.slots[slot].constant.view().raw();
+    buffers.emplace_back(device_of(slot));
+  }
+  for (size_t i = 0; i < (program.uses_queues ? program.segments.size() : 1); ++i)
+    for (const DeviceMemory* device : program.memories) arenas_.emplace_back(device);
+  for (size_t i = 0; i < destinations_.size(); ++i)
+    destinations_[i].spare = Buffer(device_of(program.results[i]));
   for (const Step& step : program.steps)
     for (const auto* slots : {&step.inputs, &step.outputs})
       for (const SlotId slot : *slots)
@@ -69,9 +74,14 @@ void Frame::run_with_queues() {
     }
     in_flight.finish();
   } catch (...) {
-    in_flight.abandon();
+    run_state.queues.drain();
     throw;
   }
+}
+
+void Frame::finish_queues() {
+  while (const Step* step = run_state.queues.busy_with()) in_flight.wait_for(*step);
+  if (run_state.options.trace) run_state.queues.add_to_trace(*run_state.options.trace);
 }
 
 void Frame::replan(const Segment& segment, PlanCache& cache) {
@@ -119,6 +129,13 @@ void Frame::allocate_output(size_t step, size_t output, const GraftShape& shape,
   tensors[slot].data = buffers[slot].reserve(tensor.byte_size(), before);
 }
 
+void Frame::copy_to_output(size_t step, size_t output, Tensor from) {
+  const SlotId slot = program_.steps[step].outputs.at(output);
+  const Tensor to(&tensors[slot]);
+  require(from.byte_size() == to.byte_size(), "its kernel copied a tensor of another size");
+  copy_within(device_of(slot), to.data(), from.data(), to.byte_size());
+}
+
 void Frame::run_subgraph(size_t step_index, size_t subgraph, const GraftTensor* const* arguments,
                          const int32_t* into, const GraftTensor** results) {
   const Step& step = program_.steps[step_index];
@@ -160,7 +177,7 @@ void Frame::gather_results() {
     const auto takes_it = [&](const Destination& other) { return other.filled == holder; };
     if (!holder || std::any_of(destinations_.begin(), destinations_.begin() + i, takes_it)) {
       holder = &destination.spare;
-      std::copy_n(result.data(), result.byte_size(), holder->reserve(result.byte_size()));
+      holder->assign(result.data(), result.byte_size());
     }
     destination.filled = holder;
   }

@@ -16,6 +16,7 @@ struct RunState {
   RunOptions options;
   uint64_t number = 0;
   std::vector<Buffer> lasting_memory;
+  Queues queues;
 };
 
 // A GraftCall as the host hands it out.
@@ -42,12 +43,19 @@ class Frame {
 
   // The host's side of a kernel's calls.
   void allocate_output(size_t step, size_t output, const GraftShape& shape, bool keep);
+  void copy_to_output(size_t step, size_t output, Tensor from);
   void run_subgraph(size_t step, size_t subgraph, const GraftTensor* const* arguments,
                     const int32_t* into, const GraftTensor** results);
 
+  // After a run of the model's own program: waits for all that it and its subgraphs enqueued.
+  void finish_queues();
+
   // The rest is for plans.
-  Buffer& arena(const Segment& segment) {
-    return arenas_[program_.uses_queues ? &segment - program_.segments.data() : 0];
+
+  // One for each memory.
+  Buffer* arenas(const Segment& segment) {
+    if (!program_.uses_queues) return arenas_.data();
+    return &arenas_[(&segment - program_.segments.data()) * program_.memories.size()];
   }
   void set_shape(SlotId slot, const GraftShape& shape);
   // Where `argument` lies, if that is the buffer named for `result` and `grown` fits in it.
@@ -79,7 +87,6 @@ class Frame {
   std::vector<GraftType> types;
   std::vector<const GraftType*> type_pointers;
   std::vector<GraftAlias> aliases;
-  std::vector<size_t> places;
 
  private:
   // The active plan comes first, then the others by their last use.
@@ -97,6 +104,9 @@ class Frame {
     Buffer* home = nullptr;
   };
 
+  const DeviceMemory* device_of(SlotId slot) const {
+    return program_.memories[program_.slots[slot].memory];
+  }
   void run_segment(size_t index);
   void run_with_queues();
   void replan(const Segment& segment, PlanCache& cache);
@@ -105,7 +115,7 @@ class Frame {
 
   const Program& program_;
   size_t depth_;
-  std::vector<Buffer> arenas_;  // Segments share one, unless a queue lets their kernels overlap.
+  std::vector<Buffer> arenas_;  // Segments share them, unless a queue lets their kernels overlap.
   std::vector<const GraftTensor*> operands_;
   std::vector<PlanCache> plans_;                                // By segment.
   std::vector<std::vector<std::unique_ptr<Frame>>> subframes_;  // By step, made on first use.

@@ -15,7 +15,8 @@ Plan::Plan(const Program& program, const Segment& segment)
       segment_(segment),
       keys_(segment.inputs.size()),
       slots_(segment.end_slot - segment.first_slot),
-      kernels_(segment.end_step - segment.first_step) {}
+      kernels_(segment.end_step - segment.first_step),
+      arenas_(program.memories.size()) {}
 
 bool Plan::key_fits(const Frame& frame, size_t input) const {
   const GraftTensor& tensor = frame.tensors[segment_.inputs[input].slot];
@@ -36,18 +37,22 @@ void Plan::activate(Frame& frame) {
     frame.tensors[slot] = planned(slot).tensor;
     frame.sources[slot] = planned(slot).source;
   }
-  bound_arena_ = nullptr;
+  is_bound_ = false;
 }
 
 void Plan::bind(Frame& frame) {
-  std::byte* const arena = frame.arena(segment_).reserve(arena_bytes_ + scratch_bytes_);
+  Buffer* buffer = frame.arenas(segment_);
+  for (Arena& arena : arenas_) {
+    std::byte* const memory = (buffer++)->reserve(arena.value_bytes + arena.scratch_bytes);
+    is_bound_ &= std::exchange(arena.bound, memory) == memory;
+  }
   const auto bind_slot = [&](SlotId slot) {
     const PlannedSlot& place = planned(slot);
     GraftTensor& tensor = frame.tensors[slot];
     if (place.storage == Storage::shared) {
       tensor.data = static_cast<std::byte*>(frame.tensors[place.source].data) + place.offset;
     } else if (place.storage == Storage::arena) {
-      tensor.data = arena + place.offset;
+      tensor.data = arenas_[program_.slots[slot].memory].bound + place.offset;
     } else if (place.storage == Storage::owned) {
       tensor.data = nullptr;
       for (const Extension& extension : extensions_)
@@ -56,13 +61,16 @@ void Plan::bind(Frame& frame) {
       if (!tensor.data) tensor.data = frame.buffers[slot].reserve(Tensor(&tensor).byte_size());
     }
   };
-  if (arena == bound_arena_) {
+  if (is_bound_) {
     for (const SlotId slot : moving_) bind_slot(slot);
     return;
   }
   for (SlotId slot = segment_.first_slot; slot < segment_.end_slot; ++slot) bind_slot(slot);
-  for (const size_t step : launches_) frame.calls[step].scratch = arena + arena_bytes_;
-  bound_arena_ = arena;
+  for (const size_t step : launches_) {
+    const Arena& arena = arenas_[program_.steps[step].memory];
+    frame.calls[step].scratch = arena.bound + arena.value_bytes;
+  }
+  is_bound_ = true;
 }
 
 void Plan::run(Frame& frame) {
@@ -83,8 +91,11 @@ void Plan::launch_with_care(Frame& frame, size_t index) {
   const GraftPrepared& kernel = prepared(index);
   if (program_.uses_queues)
     frame.in_flight.before_launch(step, frame.calls[index], kernel.scratch_bytes);
-  frame.traced(TraceEvent::Kind::kernel, step,
-               [&] { detail::check(kernel.run(kernel.self, &frame.calls[index])); });
+  frame.traced(TraceEvent::Kind::kernel, step, [&] {
+    const auto run = [&] { detail::check(kernel.run(kernel.self, &frame.calls[index])); };
+    if (!step.executor->has_queue()) return run();
+    frame.run_state.queues.launch(step, frame.run_state.options.trace != nullptr, run);
+  });
 }
 
 }  // namespace graft

@@ -27,7 +27,7 @@ struct PlannedSlot {
   enum class Storage : uint8_t {
     none,    // Dead, a token, or allocated by its kernel.
     stored,  // Computed while planning, and kept in the plan.
-    arena,   // At `offset` in the frame's arena, for as long as the segment needs it.
+    arena,   // At `offset` in the frame's arena of its memory, for as long as the segment needs it.
     owned,   // In a buffer of its own, because it outlives the segment.
     shared,  // At `offset` in the memory of `source`.
   };
@@ -62,6 +62,13 @@ class Plan {
     std::vector<std::byte> contents;
   };
 
+  // What the plan needs of one memory. The scratch follows the values.
+  struct Arena {
+    size_t value_bytes = 0;
+    size_t scratch_bytes = 0;
+    std::byte* bound = nullptr;
+  };
+
   // A result that may grow where the argument that it extends lies.
   struct Extension {
     SlotId output, argument;
@@ -85,7 +92,7 @@ class Plan {
   struct Lifetime;
   void assign_storage(Frame& frame);
   void share_storage(const Frame& frame, size_t index, std::vector<Lifetime>& lifetimes);
-  void place_in_arena(std::vector<Lifetime>& lifetimes);
+  void place_in_arena(size_t memory, const std::vector<Lifetime>& lifetimes);
   void list_launches();
 
   void bind(Frame& frame);
@@ -102,9 +109,8 @@ class Plan {
   std::vector<uint32_t> launches_;  // The steps that have work to do.
   std::vector<SlotId> moving_;
   std::vector<Extension> extensions_;
-  size_t arena_bytes_ = 0;
-  size_t scratch_bytes_ = 0;
-  const std::byte* bound_arena_ = nullptr;
+  std::vector<Arena> arenas_;  // By memory.
+  bool is_bound_ = false;
 };
 
 }  // namespace graft

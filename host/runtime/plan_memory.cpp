@@ -83,7 +83,7 @@ void Plan::assign_storage(Frame& frame) {
   extensions_.clear();
   for (size_t index = segment_.first_step; index < segment_.end_step; ++index)
     share_storage(frame, index, lifetimes);
-  place_in_arena(lifetimes);
+  for (size_t memory = 0; memory < arenas_.size(); ++memory) place_in_arena(memory, lifetimes);
 
   moving_.clear();
   for (SlotId slot = segment_.first_slot; slot < segment_.end_slot; ++slot) {
@@ -95,7 +95,7 @@ void Plan::assign_storage(Frame& frame) {
     frame.sources[slot] = place.source;
   }
   list_launches();
-  bound_arena_ = nullptr;
+  is_bound_ = false;
 }
 
 void Plan::share_storage(const Frame& frame, size_t index, std::vector<Lifetime>& lifetimes) {
@@ -149,15 +149,16 @@ void Plan::share_storage(const Frame& frame, size_t index, std::vector<Lifetime>
 }
 
 // In the order of the steps.
-void Plan::place_in_arena(std::vector<Lifetime>& lifetimes) {
+void Plan::place_in_arena(size_t memory, const std::vector<Lifetime>& lifetimes) {
   Gaps gaps;
   using Block = std::array<size_t, 3>;  // Its last step, offset and size.
   std::priority_queue<Block, std::vector<Block>, std::greater<>> live;
-  arena_bytes_ = 0;
+  Arena& arena = arenas_[memory] = {};
   for (size_t i = 0; i < slots_.size(); ++i) {
     PlannedSlot& place = slots_[i];
     const Lifetime& lifetime = lifetimes[i];
-    if (place.storage != Storage::arena) continue;
+    if (place.storage != Storage::arena || program_.slots[segment_.first_slot + i].memory != memory)
+      continue;
     if (lifetime.escapes) {
       place.storage = Storage::owned;
       continue;
@@ -168,17 +169,17 @@ void Plan::place_in_arena(std::vector<Lifetime>& lifetimes) {
     if (bytes == 0) continue;
     place.offset = gaps.take(bytes);
     live.push({lifetime.last, place.offset, bytes});
-    arena_bytes_ = std::max(arena_bytes_, place.offset + bytes);
+    arena.value_bytes = std::max(arena.value_bytes, place.offset + bytes);
   }
 }
 
 void Plan::list_launches() {
   launches_.clear();
-  scratch_bytes_ = 0;
   for (size_t index = segment_.first_step; index < segment_.end_step; ++index) {
     if (!prepared(index).run) continue;
     launches_.push_back(static_cast<uint32_t>(index));
-    scratch_bytes_ = std::max(scratch_bytes_, prepared(index).scratch_bytes);
+    size_t& scratch_bytes = arenas_[program_.steps[index].memory].scratch_bytes;
+    scratch_bytes = std::max(scratch_bytes, prepared(index).scratch_bytes);
   }
 }
 

@@ -60,7 +60,7 @@ void Plan::plan_step(Frame& frame, size_t index) {
   if (step.timing == Timing::planned) run_while_planning(frame, index);
 
   needs_storage_ |= did_launch != (prepared(index).run != nullptr) ||
-                    prepared(index).scratch_bytes > scratch_bytes_;
+                    prepared(index).scratch_bytes > arenas_[step.memory].scratch_bytes;
   record_outputs(frame, index, dead);
 }
 
@@ -109,12 +109,14 @@ void Plan::prepare_kernel(Frame& frame, size_t index) {
   const Step& step = program_.steps[index];
   GraftPrepared& kernel = prepared(index);
   kernel.aliases = frame.aliases.data();
-  frame.places.assign(step.inputs.size(), SIZE_MAX);
-  kernel.places = frame.places.data();
   detail::check(step.kernel.prepare(step.kernel.self, &frame.calls[index], &kernel));
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     const GraftAlias alias = frame.aliases[i];
     const Tensor output(&frame.tensors[step.outputs[i]]);
+    const auto memory_of = [&](SlotId slot) { return program_.slots[slot].memory; };
+    require(alias.kind == GRAFT_ALIAS_NONE ||
+                memory_of(step.inputs.at(alias.input)) == memory_of(step.outputs[i]),
+            "its kernel made an alias of an input in other memory");
     if (alias.kind == GRAFT_ALIAS_VIEW && !output.is_dead()) {
       const Tensor input(&frame.tensors[step.inputs.at(alias.input)]);
       require(alias.offset + output.byte_size() <= input.byte_size(),

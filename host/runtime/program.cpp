@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 
+#include "runtime/devices.h"
 #include "runtime/kernels.h"
 #include "runtime/segments.h"
 
@@ -49,6 +50,7 @@ class ProgramBuilder {
     for (const ir::Value* result : graph_.results.values)
       program_.results.push_back(slots_.at(result));
     compile_kernels(program_, threads);
+    if (executors_.has_device()) check_devices(program_);
     for (Step& step : program_.steps)
       if (step.kernel.runs_subgraphs)
         for (ir::Graph* subgraph : step.node->subgraphs)
@@ -59,9 +61,20 @@ class ProgramBuilder {
   }
 
  private:
+  size_t memory_index(const DeviceMemory* device) {
+    auto& memories = program_.memories;
+    const size_t index = std::ranges::find(memories, device) - memories.begin();
+    if (index == memories.size()) memories.push_back(device);
+    return index;
+  }
+
   SlotId add_slot(const ir::Value* value) {
     const auto id = static_cast<SlotId>(program_.slots.size());
     Slot& slot = program_.slots.emplace_back(Slot{value});
+    if (value && !value->device.empty()) {
+      require(!value->is_constant(), "the constant \"", value->name, "\" cannot be on a device");
+      slot.memory = memory_index(executors_.device_of(*value));
+    }
     if (value && !value->layout.empty()) {
       slot.layout = graph_.model->find_layout(value->layout);
       require(slot.layout != nullptr, "no executor of the pipeline has the layout \"",
@@ -82,6 +95,7 @@ class ProgramBuilder {
     if (node.control_user_count > 0) step.token = tokens_[&node] = add_slot(nullptr);
     if (node.fault.empty()) select_executor(step);
     program_.uses_queues |= step.executor && step.executor->has_queue();
+    if (step.executor && step.executor->has_memory()) step.memory = memory_index(step.executor);
     step.report = report_of(node, step.executor);
   }
 
@@ -130,9 +144,12 @@ void check_runnable(const ir::Model& model) {
     fail(named->describe(), ": ", named->fault);
   }
   for (const auto* ends : {&model.root->arguments, &model.root->results.values})
-    for (const ir::Value* value : *ends)
+    for (const ir::Value* value : *ends) {
       require(value->layout.empty(), "the model's input or output \"", value->name,
               "\" has the layout ", value->layout, "; it must be plain");
+      require(value->device.empty(), "the model's input or output \"", value->name, "\" is on ",
+              value->device, "; it must be on the host");
+    }
 }
 
 NodeReport report_of(const ir::Node& node, const OpenExecutor* executor) {

@@ -18,6 +18,7 @@ constexpr bool has_bit(uint64_t mask, size_t bit) { return bit < 64 && (mask >> 
 struct Slot {
   const ir::Value* value = nullptr;
   const GraftLayout* layout = nullptr;
+  size_t memory = 0;  // Among the program's.
   Array constant;
   bool escapes = false;  // A later segment or the caller reads it.
 };
@@ -36,6 +37,7 @@ struct Step {
   GraftKernel kernel{};
   std::shared_ptr<void> kernel_owner;
   Timing timing = Timing::regular;
+  size_t memory = 0;  // That of its scratch.
   std::vector<SlotId> inputs;
   std::vector<SlotId> controls;  // The tokens of its control inputs.
   std::vector<SlotId> outputs;
@@ -66,6 +68,7 @@ struct Program {
   std::vector<Slot> slots;  // The arguments come first.
   std::vector<Step> steps;
   std::vector<Segment> segments;
+  std::vector<const DeviceMemory*> memories{nullptr};  // The host's comes first.
   size_t argument_count = 0;
   std::vector<SlotId> results;
   bool uses_queues = false;

@@ -56,7 +56,7 @@ class Divider {
     };
     const bool is_planned =
         node.has_trait(GRAFT_TRAIT_PURE | GRAFT_TRAIT_MAKES_DEAD | GRAFT_TRAIT_ACCEPTS_DEAD) &&
-        !step.executor->has_queue() &&
+        !step.executor->has_queue() && !step.executor->has_memory() &&
         std::all_of(node.outputs.begin(), node.outputs.end(), can_be_stored) &&
         (node.has_trait(GRAFT_TRAIT_READS_SHAPES) ||
          std::all_of(step.inputs.begin(), step.inputs.end(),

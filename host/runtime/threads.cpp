@@ -12,12 +12,14 @@ struct Threads::Arena : tbb::task_arena {
   using task_arena::task_arena;
 };
 
-Threads::Threads(size_t count) : count_(count) {
-  if (count_ == 1) return;
-  // More threads than cores would only take turns.
+size_t usable_threads(size_t wanted) {
+  if (wanted == 1) return 1;
   const auto cores = static_cast<size_t>(tbb::info::default_concurrency());
-  count_ = count_ == 0 ? cores : std::min(count_, cores);
-  arena_ = std::make_unique<Arena>(static_cast<int>(count_));
+  return wanted == 0 ? cores : std::min(wanted, cores);
+}
+
+Threads::Threads(size_t count) : count_(usable_threads(count)) {
+  if (count_ > 1) arena_ = std::make_unique<Arena>(static_cast<int>(count_));
 }
 
 Threads::~Threads() = default;

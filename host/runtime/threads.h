@@ -8,9 +8,11 @@
 
 namespace graft {
 
+// 0 is one for each core that the process may use, and more than that would only take turns.
+size_t usable_threads(size_t wanted);
+
 class Threads {
  public:
-  // 0 is one for each core that the process may use.
   explicit Threads(size_t count);
   ~Threads();
 

@@ -37,6 +37,7 @@ struct NodeReport {
   std::string op;
   std::string executor;           // Empty where none has been chosen.
   std::vector<std::string> from;  // The nodes in the user's file that it stands for.
+  std::string why;                // From `inspect`, for a layout conversion or a transfer.
 };
 
 struct PassReport {
@@ -55,7 +56,8 @@ struct Inspection {
 };
 
 struct TraceEvent {
-  enum class Kind : uint8_t { inference, wait, kernel };
+  // On an executor with a queue, `kernel` is the launch and `device` the work itself.
+  enum class Kind : uint8_t { inference, wait, kernel, device };
   Kind kind;
   const NodeReport* node;  // Valid while the session is.
   std::chrono::steady_clock::time_point start;

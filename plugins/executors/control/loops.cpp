@@ -85,8 +85,8 @@ class Iterations {
     if (done_ > 0) return;
     for (size_t i = 0; i < ports_.carried; ++i) {
       const Tensor initial = call.input(ports_.header + i);
-      const Tensor output = call.allocate_output(i, initial.shape());
-      std::copy_n(initial.data(), initial.byte_size(), output.data());
+      call.allocate_output(i, initial.shape());
+      call.copy_to_output(i, initial);
     }
     for (const Stack& stack : stacks_) stack.clear(call);
   }

@@ -125,7 +125,7 @@ typedef struct GraftValueInfo {
   bool is_argument;
   const GraftType* type;
   GraftPlacement placement;
-  const char* device; /* Empty for the host's memory. */
+  const char* device; /* The executor whose memory holds it; empty for the host's. */
   const GraftUse* uses;
   size_t use_count;
   GraftValue* fallback; /* The constant that an input of the model takes when not fed, or null. */
@@ -151,6 +151,7 @@ typedef struct GraftNodeInfo {
   uint32_t traits;
   const char* fault; /* Why the node cannot run; empty if it can. */
   bool is_erased;
+  uint64_t value_inputs; /* Its op's. */
 } GraftNodeInfo;
 
 typedef struct GraftGraphInfo {
@@ -181,7 +182,8 @@ enum {
   GRAFT_TRAIT_MAKES_DEAD = 64,   /* Its shape rule may declare an output dead. */
   GRAFT_TRAIT_BOUNDED = 128,     /* The kernel finds the output shapes, within a bound. */
   GRAFT_TRAIT_COMPUTED = 256,    /* The kernel finds the output shapes, with no bound. */
-  GRAFT_TRAIT_BACK_EDGE = 512    /* Its edges close a loop: sorting and shape rules omit them. */
+  GRAFT_TRAIT_BACK_EDGE = 512,   /* Its edges close a loop: sorting and shape rules omit them. */
+  GRAFT_TRAIT_MOVES = 1024       /* It gives its input in another layout, or in other memory. */
 };
 
 /* One application of a shape rule, at compile time or at run time. */
@@ -259,9 +261,6 @@ typedef struct GraftPrepared {
   void (*destroy)(void* self);                           /* Or null. */
   size_t scratch_bytes;
   GraftAlias* aliases; /* The host's array, one for each output. */
-  /* The host's array, one for each input: the byte of output 0 from which the input is copied
-   * whole, or SIZE_MAX. The host may have the input written there in the first place. */
-  size_t* places;
 } GraftPrepared;
 
 /* A node, compiled. Concurrent runs share it. */
@@ -337,11 +336,17 @@ typedef struct GraftLayout {
                          const GraftTensor* to, bool to_plain);
 } GraftLayout;
 
+typedef enum GraftCopyKind {
+  GRAFT_COPY_TO_DEVICE,
+  GRAFT_COPY_TO_HOST,
+  GRAFT_COPY_ON_DEVICE
+} GraftCopyKind;
+
 typedef struct GraftExecutor {
   GraftPart part;
   GraftNames needs;   /* Properties of the graph. */
   GraftNames layouts; /* Layout parts, which the host loads with the executor. */
-  GraftStatus (*open)(void* self, GraftAttributes options, void** instance);
+  GraftStatus (*open)(void* self, GraftAttributes options, size_t threads, void** instance);
   void (*close)(void* instance);
   GraftStatus (*claims)(void* instance, GraftNode* node, bool* answer);
   /* Whether it would run `group`, which starts with a node that it claims, and `next` as one. */
@@ -354,6 +359,17 @@ typedef struct GraftExecutor {
   /* Or null. Where it is set, kernels only enqueue their work, and this drains the queue. */
   GraftStatus (*wait)(void* instance);
   bool compiles_concurrently; /* Several threads may call `compile` at once, on different nodes. */
+
+  /* All three or none, for a device with its own memory. Its kernels get their scratch and their
+   * operands there, apart from constants and the op's value inputs. The host only adds offsets to
+   * such an address. A block may be released while enqueued work still uses it. */
+  GraftStatus (*allocate)(void* instance, size_t bytes, void** address);
+  void (*release)(void* instance, void* address);
+  /* In the queue's order. A source in the host's memory has been read when this returns. */
+  GraftStatus (*copy)(void* instance, void* to, const void* from, size_t bytes, GraftCopyKind kind);
+  /* Or null. By the time this thread's next `wait` returns, `nanoseconds` says when the queue got
+   * here, on CLOCK_MONOTONIC. */
+  GraftStatus (*record_time)(void* instance, int64_t* nanoseconds);
 } GraftExecutor;
 
 /* ---- The host ------------------------------------------------------------------------------ */
@@ -449,12 +465,17 @@ typedef struct GraftHost {
                                   GraftNode* next, bool* answer);
   GraftStatus (*executor_layouts)(GraftPassRun* run, GraftNode* node, GraftPlacement* inputs,
                                   GraftPlacement* outputs);
+  /* The executor that would run the node if its outputs were put on that device; "" if the first
+   * that claims it works in the host's memory. */
+  GraftStatus (*device_for)(GraftPassRun* run, GraftNode* node, const char** name);
 
   /* For kernels. */
   void (*parallel_for)(const GraftCall* call, int64_t count, GraftTask task, void* self);
   /* Sizes an output of a bounded or computed op. With `keep`, its first bytes stay. */
   GraftStatus (*allocate_output)(const GraftCall* call, size_t output, const GraftShape* shape,
                                  bool keep);
+  /* Fills an output from a tensor of its size that lies in the same memory, a device's too. */
+  GraftStatus (*copy_to_output)(const GraftCall* call, size_t output, const GraftTensor* from);
   /* Memory that lasts until the model's run ends, for the contents of strings and sequences. */
   GraftStatus (*allocate_for_run)(const GraftCall* call, size_t bytes, void** memory);
   /* Result i lands in output into[i] of the calling node, which may also be an argument. Where that

@@ -29,17 +29,37 @@ class Executor {
 
   // For an executor with a queue: returns when all that its kernels enqueued has finished.
   virtual void wait() const {}
+  // For traces. By the time this thread's next `wait` returns, `nanoseconds` says when the queue
+  // got here, on std::chrono::steady_clock. It may stay 0.
+  virtual void record_time(int64_t* /*nanoseconds*/) const {}
+
+  // For a device with its own memory. It gets the nodes whose outputs a pass has put there, and its
+  // kernels find scratch and operands there, apart from constants and the op's value inputs. The
+  // host only adds offsets to an address, and may release a block that enqueued work still uses.
+  virtual void* allocate(size_t /*bytes*/) const { fail("it has no memory of its own"); }
+  virtual void release(void* /*address*/) const noexcept {}
+  // In the queue's order. A source in the host's memory must have been read when this returns.
+  virtual void copy(void* /*to*/, const void* /*from*/, size_t /*bytes*/,
+                    GraftCopyKind /*kind*/) const {
+    fail("it has no memory of its own");
+  }
+};
+
+// What an executor is opened with: its options, and how many threads the model may use.
+struct ExecutorOptions : Attributes {
+  size_t threads = 1;
 };
 
 struct ExecutorDefinition {
   std::string name;
   std::string summary;
-  std::function<std::unique_ptr<Executor>(const Attributes& options)> open;
+  std::function<std::unique_ptr<Executor>(const ExecutorOptions& options)> open;
   Attributes options;                // With their defaults.
   std::vector<const char*> needs;    // Properties of the graph.
   std::vector<const char*> layouts;  // The layout parts that it may choose.
   bool has_queue = false;
   bool compiles_concurrently = false;  // Then several threads may be in `compile` at once.
+  bool has_memory = false;
 };
 
 template <>
@@ -52,9 +72,10 @@ struct detail::Binding<ExecutorDefinition> {
   };
   static const Executor& executor(void* self) { return *static_cast<Instance*>(self)->executor; }
 
-  static GraftStatus open(void* self, GraftAttributes options, void** instance) {
+  static GraftStatus open(void* self, GraftAttributes options, size_t threads, void** instance) {
     return guard([&] {
-      *instance = new Instance{definition_of<ExecutorDefinition>(self).open(Attributes(options))};
+      const ExecutorOptions opening{Attributes(options), threads};
+      *instance = new Instance{definition_of<ExecutorDefinition>(self).open(opening)};
     });
   }
   static void close(void* self) { delete static_cast<Instance*>(self); }
@@ -98,6 +119,17 @@ struct detail::Binding<ExecutorDefinition> {
   static GraftStatus wait(void* self) {
     return guard([&] { executor(self).wait(); });
   }
+  static GraftStatus allocate(void* self, size_t bytes, void** address) {
+    return guard([&] { *address = executor(self).allocate(bytes); });
+  }
+  static void release(void* self, void* address) { executor(self).release(address); }
+  static GraftStatus copy(void* self, void* to, const void* from, size_t bytes,
+                          GraftCopyKind kind) {
+    return guard([&] { executor(self).copy(to, from, bytes, kind); });
+  }
+  static GraftStatus record_time(void* self, int64_t* nanoseconds) {
+    return guard([&] { executor(self).record_time(nanoseconds); });
+  }
 
   ExecutorDefinition definition;
   GraftExecutor table{part_head(this, GRAFT_PART_EXECUTOR, definition.options.raw()),
@@ -110,7 +142,11 @@ struct detail::Binding<ExecutorDefinition> {
                       choose_layouts,
                       compile,
                       definition.has_queue ? wait : nullptr,
-                      definition.compiles_concurrently};
+                      definition.compiles_concurrently,
+                      definition.has_memory ? allocate : nullptr,
+                      definition.has_memory ? release : nullptr,
+                      definition.has_memory ? copy : nullptr,
+                      definition.has_queue ? record_time : nullptr};
 };
 
 }  // namespace graft

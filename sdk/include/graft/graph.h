@@ -112,6 +112,10 @@ class Node : public detail::Handle<GraftNode>, public AttributeReader<Node> {
   std::string_view name() const { return info().name; }
   Graph graph() const;
   bool has_trait(uint32_t traits) const { return (info().traits & traits) != 0; }
+  // Whether its shape rule reads the contents of that input.
+  bool is_value_input(size_t index) const {
+    return index < 64 && (info().value_inputs >> index & 1) != 0;
+  }
   // Why the node cannot run, as when no plugin defines its op; empty if it can.
   std::string_view fault() const { return info().fault; }
   bool is_erased() const { return info().is_erased; }

@@ -58,6 +58,11 @@ class Call : public Operands {
     return output(index);
   }
 
+  // For a kernel that hands on values which may be on a device. Both lie in the same memory.
+  void copy_to_output(size_t index, Tensor from) const {
+    detail::check(detail::host->copy_to_output(raw(), index, from.raw()));
+  }
+
   // For what the elements of strings and sequences point to; lasts until the model's run ends.
   void* allocate_for_run(size_t bytes) const {
     void* memory = nullptr;
@@ -106,12 +111,6 @@ class Preparation : public Operands {
   // The output starts with the input's bytes; the kernel skips them when the addresses are equal.
   void may_extend(size_t output, size_t input) const {
     alias(output, {GRAFT_ALIAS_EXTEND, input, 0});
-  }
-  // Output 0 holds the input's bytes from `offset` on. The input may be produced right there, and
-  // the kernel then skips it.
-  void may_contain(size_t input, size_t offset) const {
-    require(static_cast<bool>(this->input(input)), "an alias names a missing operand");
-    prepared_->places[input] = offset;
   }
 
  private:

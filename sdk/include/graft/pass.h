@@ -85,6 +85,13 @@ class PassRun {
     return name;
   }
 
+  // The device that would run the node if its outputs were put there; empty if there is none.
+  std::string device_for(Node node) const {
+    const char* name = nullptr;
+    detail::check(detail::host->device_for(raw_, node.raw(), &name));
+    return name;
+  }
+
   // Whether the executor of the group's first node would run `next` with it, as one kernel.
   bool executor_extends(const std::vector<Node>& group, Node next) const {
     const auto raw = detail::unwrap(group);

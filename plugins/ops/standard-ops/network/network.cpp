@@ -55,6 +55,7 @@ namespace {
 Op convert_layout() {
   return {.name = "ConvertLayout",
           .attributes = {{"format"}, {"from", ""}, {"to", ""}},
+          .traits = GRAFT_TRAIT_PURE | GRAFT_TRAIT_MOVES,
           .infer =
               [](const Inference& op) {
                 const Type x = op.input(0);
@@ -72,6 +73,15 @@ Op convert_layout() {
               }};
 }
 
+// The same bytes, in the memory that the output's label names. The host runs it.
+Op transfer() {
+  return {.name = "Transfer", .traits = GRAFT_TRAIT_MOVES, .infer = [](const Inference& op) {
+            const Type x = op.input(0);
+            require(!is_indirect(x.dtype()), x.dtype(), " cannot leave the host's memory");
+            op.set_output(0, x.without_contents());
+          }};
+}
+
 }  // namespace
 
 void add_network_ops(std::vector<Op>& ops) {
@@ -84,6 +94,7 @@ void add_network_ops(std::vector<Op>& ops) {
   add_quantization_ops(ops);
   add_quantized_function_ops(ops);
   ops.push_back(convert_layout());
+  ops.push_back(transfer());
 }
 
 }  // namespace graft::ops
