@@ -268,7 +268,6 @@ std::unique_ptr<ConvPlan> LineConv::plan(const Geometry& geometry, size_t thread
       auto& matrix =
           matrices_.emplace_back(tiling.depth(), tiling.outputs, memory_.get() + point * size);
       transform_weights(direct_.matrix(), tiling, point, matrix);
-      matrix.balance(pool_);
     }
   });
   return std::make_unique<LinePlan>(std::move(direct), matrices_, static_cast<int64_t>(threads));

@@ -97,7 +97,7 @@ HWY_INLINE Vec compute(Vec x, Vec y, float alpha, float beta) {
     case clamp: return HWY_NAMESPACE::clamp(x, alpha, beta);
     case leaky_relu: return hn::IfThenElse(x < splat(0), x * splat(alpha), x);
     case hard_sigmoid: return HWY_NAMESPACE::hard_sigmoid(x, alpha, beta);
-    case swish: return x * HWY_NAMESPACE::sigmoid(x * splat(alpha));
+    case swish: return damped(x, x * splat(-log2_e * alpha));
   }
   return x;
 }

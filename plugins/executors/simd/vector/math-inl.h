@@ -94,13 +94,15 @@ HWY_INLINE Vec clamp(Vec x, float low, float high) {
 HWY_INLINE Vec larger(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, at_least(a, b)); }
 HWY_INLINE Vec smaller(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(b), b, at_most(a, b)); }
 
-// Coefficients from the constant term up.
+// Coefficients from the constant term up. Taking two at a time halves the chain of dependent steps.
+HWY_INLINE Vec polynomial(Vec /*x*/, float only) { return splat(only); }
 template <class... Higher>
-HWY_INLINE Vec polynomial(Vec x, float lowest, Higher... higher) {
+HWY_INLINE Vec polynomial(Vec x, float lowest, float next, Higher... higher) {
+  const Vec line = hn::MulAdd(splat(next), x, splat(lowest));
   if constexpr (sizeof...(higher) == 0) {
-    return splat(lowest);
+    return line;
   } else {
-    return hn::MulAdd(polynomial(x, higher...), x, splat(lowest));
+    return hn::MulAdd(polynomial(x, higher...), x * x, line);
   }
 }
 
@@ -118,37 +120,57 @@ HWY_INLINE Vec exp(Vec x) {
   return polynomial(r, 2.0F, 2.0F, 1.0F, 2.0F / 6, 2.0F / 24, 2.0F / 120, 2.0F / 720) * half_power;
 }
 
-HWY_INLINE Vec sigmoid(Vec x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+// 2^x, for x up to 129. It is cheaper than exp, and enough where only large results must be exact.
+HWY_INLINE Vec exp2(Vec x) {
+  const hn::RebindToSigned<decltype(d)> integers;
+  const Vec bounded = at_least(x, splat(-126.0F));
+  const Vec shifted = bounded + splat(12582912.0F + 126);
+  const Vec r = bounded - (shifted - splat(12582912.0F + 126));
+  const Vec half_power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
+  return polynomial(r, 2.0F, 1.38629396F, 0.48044484F, 0.111014675F, 0.019343036F, 0.00265294846F) *
+         half_power;
+}
+
+inline constexpr float log2_e = 1.44269504F;
+
+// x / (1 + 2^power)
+HWY_INLINE Vec damped(Vec x, Vec power) {
+  return x / (splat(1) + exp2(at_most(power, splat(129))));
+}
+
+HWY_INLINE Vec sigmoid(Vec x) { return damped(splat(1), x * splat(-log2_e)); }
 
 // Near zero the closed forms cancel, so the Taylor series takes over.
 HWY_INLINE Vec tanh(Vec x) {
   const Vec series = x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
-  const Vec closed = splat(1) - splat(2) / (exp(x + x) + splat(1));
+  const Vec closed = splat(1) - damped(splat(2), x * splat(2 * log2_e));
   return hn::IfThenElse(hn::Abs(x) < splat(0.3F), series, closed);
 }
 
-// For x >= 0, by Abramowitz and Stegun's formula 7.1.26; within 1.5e-7.
-HWY_INLINE Vec erfc(Vec x) {
-  const Vec t = splat(1) / hn::MulAdd(x, splat(0.3275911F), splat(1));
-  return t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
-         exp(hn::Neg(x * x));
+// The normal distribution's mass beyond x >= 0, within 1e-7. The exponent is a minimax fit.
+HWY_INLINE Vec normal_tail(Vec x) {
+  return exp2(polynomial(at_most(x, splat(12)), -1.0F, -1.15110604F, -0.459198281F, -0.0525336156F,
+                         0.00712686908F, -0.000191706854F, -0.00016129235F, 3.37374804e-05F,
+                         -2.33491904e-06F));
 }
 
 HWY_INLINE Vec erf(Vec x) {
   const Vec series = x * splat(1.12837917F) *
                      polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216);
-  const Vec closed = hn::CopySign(splat(1) - erfc(hn::Abs(x)), x);
+  const Vec closed = hn::CopySign(
+      hn::NegMulAdd(splat(2), normal_tail(hn::Abs(x) * splat(1.41421356F)), splat(1)), x);
   return hn::IfThenElse(hn::Abs(x) < splat(0.4F), series, closed);
 }
 
 HWY_INLINE Vec gelu(Vec x) {
-  const Vec tail = splat(0.5F) * erfc(hn::Abs(x) * splat(0.70710678F));
+  const Vec tail = normal_tail(hn::Abs(x));
   return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
 }
 
 // (1 + tanh(u)) / 2 = sigmoid(2u)
 HWY_INLINE Vec gelu_tanh(Vec x) {
-  return x * sigmoid(x * polynomial(x * x, 1.59576912F, 1.59576912F * 0.044715F));
+  constexpr float factor = -1.59576912F * log2_e;
+  return damped(x, x * polynomial(x * x, factor, factor * 0.044715F));
 }
 
 HWY_INLINE Vec hard_sigmoid(Vec x, float alpha, float beta) {

@@ -206,16 +206,20 @@ void multiply_block(const ProductBlock& block) {
   }
 }
 
-void finish_rows(float* data, int64_t rows, int64_t columns, const Finish& finish) {
+void finish_rows(float* data, int64_t rows, int64_t columns, const Finish& given) {
+  const Finish finish = given;  // Which the compiler knows that no store changes.
   // A single column is one long row, with the same bias throughout.
   const bool is_column = columns == 1;
   if (is_column) std::swap(rows, columns);
-  for (int64_t offset = 0; offset < rows * columns; offset += columns) {
-    for (int64_t c = 0; c < columns; c += lanes) {
+  constexpr int64_t together = 4;
+  for (int64_t row = 0; row < rows; row += together) {
+    for_vectors(columns, [&](int64_t c, int64_t count) GRAFT_INLINE_LAMBDA {
       const Vec bias = is_column && finish.bias ? splat(*finish.bias) : bias_of(finish, c);
-      std::array sum{load(data + offset + c, columns - c) + bias};
-      finish_pixels(sum, finish, data, offset + c, 0, 1, columns - c);
-    }
+      std::array<Vec, together> sums;
+      GRAFT_UNROLL for (int64_t r = 0; r < together; ++r) sums[r] =
+          load(data + std::min(row + r, rows - 1) * columns + c, count) + bias;
+      finish_pixels(sums, finish, data, row * columns + c, columns, rows - row, count);
+    });
   }
 }
 

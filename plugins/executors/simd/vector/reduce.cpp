@@ -84,7 +84,7 @@ void softmax_rows(const float* input, float* output, int64_t rows, int64_t colum
     }
     Vec sum = splat(0);
     for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      const Vec power = exp(load(input + i, count) - top);
+      const Vec power = exp2((load(input + i, count) - top) * splat(log2_e));
       sum += first_lanes(power, count, 0);
       store(power, output + i, count);
     });
