@@ -57,9 +57,12 @@ struct Weights {
         for (size_t column = 0; column < columns; ++column)
           for (size_t row = 0; row < rows; ++row) visit(row, column, next());
     } else {
-      for (size_t row = 0; row < rows; ++row)
-        for (size_t column = 0; column < columns; ++column)
+      for (size_t row = 0; row < rows; ++row) {
+        // Most weights have one tap, and then a loop over taps would be most of the work.
+        for (size_t column = 0; taps == 1 && column < columns; ++column) visit(row, column, next());
+        for (size_t column = 0; taps > 1 && column < columns; ++column)
           for (size_t tap = 0; tap < taps; ++tap) visit(row, column, next());
+      }
     }
   }
 

@@ -194,3 +194,15 @@ def test_a_wrong_map_is_refused(identity, given):
     session = graft.InferenceSession(identity(map_type(TensorProto.INT64, TensorProto.INT64)))
     with pytest.raises(graft.Error, match='input "x"'):
         session.run(None, {"x": given})
+
+
+def test_large_results_keep_their_values_while_others_are_dropped():
+    session = graft.InferenceSession(b"graph(%x: f32[n]) { %y = Neg(%x) return %y }")
+    kept = {}
+    for step in range(12):
+        (result,) = session.run(None, {"x": np.full(50_000 + 1000 * step, step, np.float32)})
+        if step % 3 == 0:
+            kept[step] = result
+    del session
+    for step, result in kept.items():
+        np.testing.assert_array_equal(result, np.full(50_000 + 1000 * step, -step))
