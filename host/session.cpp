@@ -6,6 +6,7 @@
 #include "compiler/compiler.h"
 #include "ir/text.h"
 #include "model_source.h"
+#include "reasons.h"
 #include "runtime/executable.h"
 #include "signature.h"
 
@@ -100,6 +101,7 @@ Inspection inspect(const std::filesystem::path& model, const SessionOptions& opt
     for (ir::Node* node : graph->sorted()) {
       chosen[node] = is_body ? chosen.at(graph->parent) : compiler.executors().find(*node);
       inspection.nodes.push_back(report_of(*node, chosen[node]));
+      inspection.nodes.back().why = reason_for(*node, compiler.executors());
     }
   }
   return inspection;

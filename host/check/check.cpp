@@ -28,6 +28,9 @@ Pipeline pipeline_led_by(const std::string& executor, const SessionOptions& opti
     entries.insert(entries.begin(), {{"--check"}, GRAFT_PART_EXECUTOR, executor});
   }
   require(!entries.empty(), "the pipeline has no executor to check");
+  // No sample has enough work to be worth a trip to a device.
+  for (Entry& pass : description.lists[GRAFT_PART_PASS])
+    if (pass.name == "partition") pass.options = {{"least_work", 0}, {"work_per_element", 0}};
   return load_pipeline(std::move(description), options.plugins);
 }
 
@@ -82,9 +85,6 @@ class Checker {
 
     Compiler compiler(pipeline_, session_);
     compiler.read(graph);
-    // A device would otherwise leave a lone node to the CPU.
-    if (const auto nodes = compiler.model().root->sorted(); nodes.size() == 1)
-      if (gets(compiler, *nodes[0])) nodes[0]->executor = executor();
     compiler.run_passes();
     if (std::ranges::none_of(compiler.model().root->sorted(),
                              [&](ir::Node* node) { return gets(compiler, *node); }))

@@ -48,6 +48,13 @@ using NodeTimes = std::map<const NodeReport*, BenchReport::NodeTime>;
 
 // An event includes the deeper ones within it, so each one's time is taken off its parent.
 void add_own_times(std::vector<TraceEvent>& events, NodeTimes& times) {
+  // A device works beside the host, so its time replaces that of the host's waiting for it.
+  const auto is_on_device = [](const TraceEvent& event) {
+    return event.kind == TraceEvent::Kind::device;
+  };
+  for (const TraceEvent& event : events)
+    if (is_on_device(event)) times[event.node].seconds += seconds(event.duration);
+  const bool has_device = std::erase_if(events, is_on_device) > 0;
   std::sort(events.begin(), events.end(), [](const TraceEvent& a, const TraceEvent& b) {
     return std::tie(a.start, a.depth) < std::tie(b.start, b.depth);
   });
@@ -57,7 +64,8 @@ void add_own_times(std::vector<TraceEvent>& events, NodeTimes& times) {
                              open.back()->start + open.back()->duration < event.start))
       open.pop_back();
     if (!open.empty()) times[open.back()->node].seconds -= seconds(event.duration);
-    times[event.node].seconds += seconds(event.duration);
+    if (!has_device || event.kind != TraceEvent::Kind::wait)
+      times[event.node].seconds += seconds(event.duration);
     times[event.node].calls += event.kind == TraceEvent::Kind::kernel;
     open.push_back(&event);
   }

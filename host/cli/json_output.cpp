@@ -43,10 +43,12 @@ Json signature_json(const ValueSignature& value) {
 }
 
 Json node_json(const NodeReport& node) {
-  return {{"name", node.name},
-          {"op", node.op},
-          {"executor", text_or_null(node.executor)},
-          {"from", node.from}};
+  Json json{{"name", node.name},
+            {"op", node.op},
+            {"executor", text_or_null(node.executor)},
+            {"from", node.from}};
+  if (!node.why.empty()) json["why"] = node.why;
+  return json;
 }
 
 Json pass_json(const PassReport& pass) {
@@ -159,17 +161,30 @@ std::string trace_json(const std::vector<TraceEvent>& events) {
   auto origin = std::chrono::steady_clock::time_point::max();
   for (const TraceEvent& event : events) origin = std::min(origin, event.start);
 
+  // The host is row 1, and each device has one below it.
+  std::vector<std::string> rows{"host"};
   const auto event_json = [&](const TraceEvent& event) {
+    const std::string& row =
+        event.kind == TraceEvent::Kind::device ? event.node->executor : rows[0];
+    const size_t place = std::ranges::find(rows, row) - rows.begin();
+    if (place == rows.size()) rows.push_back(row);
     return Json{{"name", event.node->op},
                 {"cat", kinds.at(static_cast<size_t>(event.kind))},
                 {"ph", "X"},
                 {"ts", Microseconds(event.start - origin).count()},
                 {"dur", Microseconds(event.duration).count()},
                 {"pid", 1},
-                {"tid", 1},
+                {"tid", place + 1},
                 {"args", node_json(*event.node)}};
   };
-  return dump({{"traceEvents", list_of(events, event_json)}}, -1);
+  Json list = list_of(events, event_json);
+  for (size_t i = 0; rows.size() > 1 && i < rows.size(); ++i)
+    list.push_back({{"name", "thread_name"},
+                    {"ph", "M"},
+                    {"pid", 1},
+                    {"tid", i + 1},
+                    {"args", {{"name", rows[i]}}}});
+  return dump({{"traceEvents", list}}, -1);
 }
 
 }  // namespace graft::cli

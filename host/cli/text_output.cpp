@@ -203,6 +203,10 @@ void print_text(const Inspection& inspection) {
   print_table(pass_table(inspection.passes), "// ");
   std::cout << "//\n";
   print_table(executor_table(inspection.nodes), "// ");
+  const char* gap = "//\n";
+  for (const NodeReport& node : inspection.nodes)
+    if (!node.why.empty())
+      std::cout << std::exchange(gap, "") << "// " << node.op << ": " << node.why << '\n';
 }
 
 void print_diff(std::string_view diff) {

@@ -5,7 +5,7 @@
 
 #include <memory_resource>
 
-#include "ties.h"
+#include "common/ties.h"
 
 namespace graft::layouts {
 

@@ -3,7 +3,7 @@
 
 #include <graft/format.h>
 
-namespace graft::layouts {
+namespace graft {
 
 // For a loop's carried value: its input, its argument, the body's result and its output.
 struct Tie {
@@ -12,6 +12,8 @@ struct Tie {
   std::vector<Value> inputs(Node node) const { return values(node, false, false); }
   std::vector<Value> arguments(Node node) const { return values(node, true, false); }
   std::vector<Value> results(Node node) const { return values(node, true, true); }
+  std::vector<Value> outputs(Node node) const { return values(node, false, true); }
+  bool contains(Port port) const;
 
   // Whether every port has the rank that the placement's format needs.
   bool admits(Node node, const Placement& placement) const;
@@ -23,4 +25,4 @@ struct Tie {
 // The groups that the node's format rule makes, taken transitively.
 std::vector<Tie> ties_of(Node node);
 
-}  // namespace graft::layouts
+}  // namespace graft

@@ -1,14 +1,18 @@
-#include "ties.h"
+#include "common/ties.h"
 
 #include <map>
 #include <tuple>
 
-namespace graft::layouts {
+namespace graft {
 namespace {
 
 auto key_of(Port port) { return std::tuple(port.raw.subgraph, port.raw.is_output, port.raw.index); }
 
 }  // namespace
+
+bool Tie::contains(Port port) const {
+  return std::ranges::any_of(ports, [&](Port own) { return key_of(own) == key_of(port); });
+}
 
 bool Tie::admits(Node node, const Placement& placement) const {
   return std::all_of(ports.begin(), ports.end(), [&](Port port) {
@@ -48,4 +52,4 @@ std::vector<Tie> ties_of(Node node) {
   return ties;
 }
 
-}  // namespace graft::layouts
+}  // namespace graft
