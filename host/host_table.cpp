@@ -178,27 +178,27 @@ constexpr void add_pass_calls(GraftHost& host) {
   };
   host.executor_of = [](GraftPassRun* run, GraftNode* node, const char** name) {
     return guard([&] {
-      const OpenExecutor* executor = run->executors.find(*node);
+      const OpenExecutor* executor = run->executors().find(*node);
       *name = executor ? executor->name() : "";
     });
   };
   host.device_for = [](GraftPassRun* run, GraftNode* node, const char** name) {
     return guard([&] {
-      const OpenExecutor* device = run->executors.device_for(*node);
+      const OpenExecutor* device = run->executors().device_for(*node);
       *name = device ? device->name() : "";
     });
   };
   host.executor_extends = [](GraftPassRun* run, GraftNode* const* group, size_t size,
                              GraftNode* next, bool* extends) {
     return guard([&] {
-      const OpenExecutor* executor = size > 0 ? run->executors.find(*group[0]) : nullptr;
+      const OpenExecutor* executor = size > 0 ? run->executors().find(*group[0]) : nullptr;
       *extends = executor && executor->extends({group, size}, *next);
     });
   };
   host.executor_layouts = [](GraftPassRun* run, GraftNode* node, GraftPlacement* inputs,
                              GraftPlacement* outputs) {
     return guard([&] {
-      if (const OpenExecutor* executor = run->executors.find(*node))
+      if (const OpenExecutor* executor = run->executors().find(*node))
         executor->choose_layouts(*node, inputs, outputs);
     });
   };

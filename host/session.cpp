@@ -12,39 +12,98 @@
 
 namespace graft {
 
-struct Session::Loaded {
-  // `Source` is a path or the model's bytes.
-  template <class Source>
-  Loaded(const Source& source, const SessionOptions& options)
-      : compiler(options),
-        signature(compile(source, options)),
-        executable(*compiler.model().root, compiler.executors(), options.threads),
-        metadata(compiler.model().metadata) {}
+namespace {
 
-  template <class Source>
-  const ir::Graph& compile(const Source& source, const SessionOptions& options) {
-    compiler.read(source);
-    if (!compiler.unfed_inputs().empty()) origin.emplace(source, options, compiler.model().files);
-    compiler.run_passes();
-    check_runnable(compiler.model());
-    return *compiler.model().root;
+// A model as one pipeline, with one build of each plugin, has compiled it.
+struct Compiled {
+  Compiled(std::unique_ptr<Compiler> finished, size_t threads)
+      : compiler(std::move(finished)),
+        signature(runnable_graph()),
+        executable(*compiler->model().root, compiler->executors(), threads) {}
+
+  const ir::Graph& runnable_graph() const {
+    check_runnable(compiler->model());
+    return *compiler->model().root;
   }
 
-  Compiler compiler;
-  std::optional<ModelSource> origin;  // Only if there are optional inputs.
+  std::unique_ptr<Compiler> compiler;
   Signature signature;
   Executable executable;
-  std::map<std::string, std::string> metadata;
-
-  mutable std::mutex mutex;
-  mutable std::map<std::vector<std::string>, Session> variants;  // By the optional inputs fed.
 };
 
-Session::Session(const std::filesystem::path& model, const SessionOptions& options)
-    : loaded_(std::make_shared<Loaded>(model, options)) {}
+// Callers keep the places and types of the inputs and outputs, so a reload may not change them.
+void require_same(const std::vector<ValueSignature>& before,
+                  const std::vector<ValueSignature>& after, const char* kind) {
+  const auto text = [](const std::vector<ValueSignature>& values) {
+    std::vector<std::string> items;
+    items.reserve(values.size());
+    for (const ValueSignature& value : values) items.push_back(cat(value.name, ": ", value.dtype));
+    return join(items);
+  };
+  require(text(before) == text(after), "reloading would change the model's ", kind, " from (",
+          text(before), ") to (", text(after), "); load it anew");
+}
+
+}  // namespace
+
+struct Session::Loaded {
+  using Swap = std::pair<Loaded*, std::shared_ptr<const Compiled>>;
+
+  Loaded(ModelSource source, std::unique_ptr<Compiler> compiler, size_t threads)
+      : origin(std::move(source)),
+        compiled(std::make_shared<const Compiled>(std::move(compiler), threads)),
+        signature(compiled->signature),
+        optional_inputs(compiled->compiler->unfed_inputs()),
+        metadata(compiled->compiler->model().metadata) {}
+
+  std::shared_ptr<const Compiled> current() {
+    const std::lock_guard lock(mutex);
+    return compiled;
+  }
+
+  const Session* find_variant(const std::vector<std::string>& fed) {
+    const std::lock_guard lock(mutex);
+    const auto found = variants.find(fed);
+    return found == variants.end() ? nullptr : &found->second;
+  }
+
+  // Compiles this and each variant again. The caller holds `compiling`.
+  void prepare_swaps(std::vector<Swap>& swaps) {
+    const Session fresh = origin.compile();
+    require_same(signature.inputs, fresh.inputs(), "inputs");
+    require_same(signature.outputs, fresh.outputs(), "outputs");
+    swaps.emplace_back(this, fresh.loaded_->compiled);
+    for (const auto& [fed, variant] : variants) {
+      const std::lock_guard lock(variant.loaded_->compiling);
+      variant.loaded_->prepare_swaps(swaps);
+    }
+  }
+
+  const ModelSource origin;
+  std::shared_ptr<const Compiled> compiled;  // Each run holds on to the one that it began with.
+  const Signature signature;
+  const std::vector<ValueSignature> optional_inputs;
+  const std::map<std::string, std::string> metadata;
+  std::map<std::vector<std::string>, Session> variants;  // By the optional inputs fed.
+
+  std::mutex mutex;      // For `compiled` and `variants`, and never held for long.
+  std::mutex compiling;  // Held while a variant is added, and throughout a reload.
+};
+
+Session::Session(const std::filesystem::path& model, const SessionOptions& options) {
+  auto compiler = std::make_unique<Compiler>(options);
+  compiler->read(model);
+  ModelSource source(model, options, compiler->model().files);
+  compiler->run_passes();
+  loaded_ = std::make_shared<Loaded>(std::move(source), std::move(compiler), options.threads);
+}
 
 Session Session::from_bytes(std::string_view model, const SessionOptions& options) {
-  return Session(std::make_shared<const Loaded>(model, options));
+  auto compiler = std::make_unique<Compiler>(options);
+  compiler->read(model);
+  ModelSource source(model, options, compiler->model().files, !compiler->unfed_inputs().empty());
+  compiler->run_passes();
+  return Session(std::make_shared<Loaded>(std::move(source), std::move(compiler), options.threads));
 }
 
 const std::vector<ValueSignature>& Session::inputs() const { return loaded_->signature.inputs; }
@@ -52,19 +111,32 @@ const std::vector<ValueSignature>& Session::outputs() const { return loaded_->si
 const std::map<std::string, std::string>& Session::metadata() const { return loaded_->metadata; }
 
 const std::vector<ValueSignature>& Session::optional_inputs() const {
-  return loaded_->compiler.unfed_inputs();
+  return loaded_->optional_inputs;
 }
 
 const Session& Session::feeding(const std::vector<std::string>& names) const {
   std::vector<std::string> fed;
   for (const ValueSignature& input : optional_inputs())
     if (std::find(names.begin(), names.end(), input.name) != names.end()) fed.push_back(input.name);
-  if (fed.empty() || !loaded_->origin) return *this;
+  if (fed.empty()) return *this;
+  if (const Session* known = loaded_->find_variant(fed)) return *known;
 
+  const std::lock_guard compiling(loaded_->compiling);
+  if (const Session* made_meanwhile = loaded_->find_variant(fed)) return *made_meanwhile;
+  Session variant = loaded_->origin.compile(fed);
   const std::lock_guard lock(loaded_->mutex);
-  const auto found = loaded_->variants.find(fed);
-  if (found != loaded_->variants.end()) return found->second;
-  return loaded_->variants.emplace(fed, loaded_->origin->compile(fed)).first->second;
+  return loaded_->variants.emplace(fed, std::move(variant)).first->second;
+}
+
+void Session::reload() {
+  const std::lock_guard compiling(loaded_->compiling);
+  std::vector<Loaded::Swap> swaps;
+  loaded_->prepare_swaps(swaps);
+  // The old code goes with `swaps`, or with the last run that uses it.
+  for (auto& [loaded, compiled] : swaps) {
+    const std::lock_guard lock(loaded->mutex);
+    loaded->compiled.swap(compiled);
+  }
 }
 
 size_t Session::input_index(std::string_view name) const {
@@ -76,11 +148,12 @@ size_t Session::output_index(std::string_view name) const {
 }
 
 std::vector<Array> Session::run(std::span<const Tensor> inputs, const RunOptions& options) const {
-  loaded_->signature.check(inputs);
+  const auto compiled = loaded_->current();
+  compiled->signature.check(inputs);
   std::vector<const GraftTensor*> arguments;
   arguments.reserve(inputs.size());
   for (const Tensor input : inputs) arguments.push_back(input.raw());
-  return loaded_->executable.run(arguments.data(), options);
+  return compiled->executable.run(arguments.data(), options);
 }
 
 Inspection inspect(const std::filesystem::path& model, const SessionOptions& options,

@@ -241,6 +241,7 @@ std::vector<GraftValue*> GraftPassRun::evaluate(GraftNode& node, const std::stri
           "this node cannot be evaluated");
   if (!evaluators_.contains(executor)) {
     const auto part = pipeline_.loader->find<GraftExecutor>(executor);
+    report.evaluators.insert(executor);
     evaluators_.emplace(executor, Executors({{part, Attributes(part->part.options)}}));
   }
   // The node's twin lives in a model of its own, because compiling takes a graph's constants.

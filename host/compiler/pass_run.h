@@ -14,10 +14,10 @@ struct GraftPassRun {
   GraftPassRun(graft::ir::Model& model, const graft::Pipeline& pipeline,
                const graft::Executors& executors, const graft::Observer& observer,
                graft::PassReport& report)
-      : executors(executors),
-        report(report),
+      : report(report),
         model_(model),
         pipeline_(pipeline),
+        executors_(executors),
         observer_(observer) {}
 
   // Returns whether the pass changed the graph.
@@ -28,8 +28,11 @@ struct GraftPassRun {
   void apply_rules(std::span<const GraftRule> rules);
   void infer_types();
   std::vector<GraftValue*> evaluate(GraftNode& node, const std::string& executor);
+  const graft::Executors& executors() {
+    report.asks_executors = true;
+    return executors_;
+  }
 
-  const graft::Executors& executors;
   graft::PassReport& report;
 
  private:
@@ -41,6 +44,7 @@ struct GraftPassRun {
 
   graft::ir::Model& model_;
   const graft::Pipeline& pipeline_;
+  const graft::Executors& executors_;
   const graft::Observer& observer_;
   bool has_changed_ = false;
   std::deque<GraftNode*> worklist_;

@@ -17,6 +17,7 @@ const std::filesystem::path& library_dir() {
 
 std::filesystem::path shipped_plugins_dir() { return library_dir() / "graft" / "plugins"; }
 std::filesystem::path shipped_configs_dir() { return library_dir() / "graft" / "configs"; }
+std::filesystem::path shipped_templates_dir() { return library_dir() / "graft" / "templates"; }
 std::filesystem::path cmake_dir() { return library_dir() / "cmake" / "graft"; }
 std::string_view version() { return GRAFT_VERSION; }
 

@@ -7,5 +7,6 @@ namespace graft {
 
 std::filesystem::path shipped_plugins_dir();
 std::filesystem::path shipped_configs_dir();
+std::filesystem::path shipped_templates_dir();
 
 }  // namespace graft

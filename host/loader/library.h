@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "loader/code.h"
 #include "loader/registered_part.h"
 
 struct GraftRegistry {
@@ -18,11 +19,12 @@ class Library {
   explicit Library(std::filesystem::path path);
 
   const std::filesystem::path& path() const { return path_; }
+  size_t edition() const { return code_->edition; }
   const std::vector<RegisteredPart>& parts() const { return registry_.parts; }
 
  private:
   std::filesystem::path path_;
-  std::shared_ptr<void> code_;
+  std::shared_ptr<const Code> code_;
   GraftRegistry registry_;  // After code_, so that the parts are destroyed first.
 };
 

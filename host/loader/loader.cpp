@@ -15,13 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// No separators, so that a name cannot reach outside the search path.
-bool is_part_name(std::string_view name) {
-  return !name.empty() && name.front() != '.' && std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) || c == '-' || c == '_' || c == '.';
-  });
-}
-
 std::string hint_among(const std::vector<RegisteredPart>& parts, const std::string& name,
                        GraftPartKind kind) {
   std::vector<std::string> names;
@@ -90,6 +83,12 @@ std::shared_ptr<const Library> Loader::library_for(const std::string& name, Graf
 
 std::string Loader::searched() const {
   return join(std::vector<std::string>(folders_.begin(), folders_.end()), " or ");
+}
+
+bool is_part_name(std::string_view name) {
+  return !name.empty() && name.front() != '.' && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) || c == '-' || c == '_' || c == '.';
+  });
 }
 
 std::map<std::string, fs::path> files_by_stem(const fs::path& folder, std::string_view extension) {

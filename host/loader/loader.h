@@ -31,6 +31,11 @@ class Loader {
     return {part, part->template as<Table>()};
   }
 
+  // Of the library that holds the part: see Code::edition.
+  size_t edition_of(const std::string& name, GraftPartKind kind) {
+    return library_for(name, kind)->edition();
+  }
+
   // The libraries in reach, by name. Of two with one name, that in the earlier folder.
   std::map<std::string, std::filesystem::path> library_files() const;
 
@@ -46,6 +51,9 @@ class Loader {
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Library>> loaded_;
 };
+
+// It has no separators, so that it cannot reach outside the search path.
+bool is_part_name(std::string_view name);
 
 // Part "merge" lives in merge.so, and part "acme.fuse" in acme.so.
 inline std::string library_name_of(std::string_view part) {

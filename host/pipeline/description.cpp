@@ -116,7 +116,9 @@ fs::path locate(const std::string& name, const fs::path& base) {
 }
 
 // `heirs` are the files that led here through "extends".
-Description read_file(const fs::path& file, std::vector<std::string> heirs) {
+Description read_file(const fs::path& file, std::vector<std::string> heirs,
+                      std::vector<fs::path>* files) {
+  if (files) files->push_back(file);
   const json document = read_pipeline_json(file);
   const Place root{file.string()};
   heirs.push_back(file.string());
@@ -129,7 +131,7 @@ Description read_file(const fs::path& file, std::vector<std::string> heirs) {
     for (const std::string& heir : heirs)
       if (fs::equivalent(heir, parent))
         place.fail("a cycle: ", join(heirs, " extends "), " extends ", parent.string());
-    description = read_file(parent, heirs);
+    description = read_file(parent, heirs, files);
   }
 
   auto next = description.plugin_paths.begin();  // Before the inherited ones.
@@ -146,6 +148,8 @@ Description read_file(const fs::path& file, std::vector<std::string> heirs) {
 
 }  // namespace
 
-Description read_description(const std::string& name) { return read_file(locate(name, {}), {}); }
+Description read_description(const std::string& name, std::vector<fs::path>* files) {
+  return read_file(locate(name, {}), {}, files);
+}
 
 }  // namespace graft

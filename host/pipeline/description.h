@@ -31,6 +31,8 @@ struct Description {
 };
 
 // `name` is a path, or the name of a shipped pipeline. Follows "extends", and makes the edits.
-Description read_description(const std::string& name);
+// Appends each file to `files` before it reads it.
+Description read_description(const std::string& name,
+                             std::vector<std::filesystem::path>* files = nullptr);
 
 }  // namespace graft

@@ -108,6 +108,10 @@ class PythonSession {
 
   const Session& session() const { return session_; }
 
+  void reload() {
+    without_gil([&] { session_.reload(); });
+  }
+
   nb::list run(nb::handle output_names, nb::handle input_feed, nb::handle /*run_options*/) const {
     const nb::dict feed = as_dict(input_feed);
     if (!names_others(feed)) return run_with(output_names, feed);
@@ -215,6 +219,9 @@ NB_MODULE(_core, module) {
       .def("run", &PythonSession::run, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(),
            "Computes the named outputs, or all of them for None, from inputs given by name.")
+      .def("reload", &PythonSession::reload,
+           "Compiles the model again with the pipeline and the plugins as they are now. Runs in "
+           "flight finish on the old code. If it fails, the session stays as it was.")
       .def("_inputs", [](const PythonSession& self) { return describe(self.session().inputs()); })
       .def("_optional_inputs",
            [](const PythonSession& self) { return describe(self.session().optional_inputs()); })

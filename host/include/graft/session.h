@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ struct PassReport {
   double seconds = 0;
   std::map<std::string, size_t> rewrites;  // By rule.
   std::vector<std::string> notes;
+  bool asks_executors = false;       // What the pipeline's executors claim, group or want.
+  std::set<std::string> evaluators;  // The executors with which it has computed constants.
 };
 
 struct Inspection {
@@ -59,7 +62,7 @@ struct TraceEvent {
   // On an executor with a queue, `kernel` is the launch and `device` the work itself.
   enum class Kind : uint8_t { inference, wait, kernel, device };
   Kind kind;
-  const NodeReport* node;  // Valid while the session is.
+  const NodeReport* node;  // Valid until the session ends or reloads.
   std::chrono::steady_clock::time_point start;
   std::chrono::steady_clock::duration duration;
   size_t depth;  // How many subgraphs deep; an event includes the deeper ones within it.
@@ -93,11 +96,16 @@ class Session {
   // Takes one tensor for each of inputs(), in order; a false one is reported as missing.
   std::vector<Array> run(std::span<const Tensor> inputs, const RunOptions& options = {}) const;
 
+  // Compiles the model again with the pipeline and the plugins as they are now, for this session
+  // and its copies. Runs in flight finish on the old code. If it fails, as when the model's files
+  // have changed, the session stays as it was.
+  void reload();
+
  private:
   struct Loaded;
-  explicit Session(std::shared_ptr<const Loaded> loaded) : loaded_(std::move(loaded)) {}
+  explicit Session(std::shared_ptr<Loaded> loaded) : loaded_(std::move(loaded)) {}
 
-  std::shared_ptr<const Loaded> loaded_;
+  std::shared_ptr<Loaded> loaded_;
 };
 
 // Compiles the model as far as the last run of the pass `after`, or else to the end.
