@@ -42,5 +42,6 @@ set_source_files_properties(
   executors/generic/basic/axis_scan.cpp executors/generic/basic/logic.cpp
   executors/generic/basic/reduction.cpp executors/generic/basic/unary.cpp
   executors/generic/network/matrix.cpp executors/generic/network/resize.cpp
-  executors/generic/special/placing.cpp
+  executors/generic/network/quantization.cpp executors/generic/special/placing.cpp
+  executors/generic/basic/generating.cpp executors/ml/features.cpp executors/ml/linear.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "common/strided.h"
+#include "common/wide_vectors.h"
 
 namespace graft {
 namespace {
@@ -165,7 +166,7 @@ void convert(const void* from, int64_t step, void* to, int64_t count, Settings s
   auto* __restrict target = static_cast<Stored*>(to);
   if constexpr (std::is_same_v<From, Native<float>> && std::is_same_v<To, Native<Stored>> &&
                 std::is_integral_v<Stored>) {
-    if (truncate_floats(source, target, count)) return;
+    if (in_wide_vectors([=] { return truncate_floats(source, target, count); })) return;
   }
   for (int64_t i = 0; i < count; ++i)
     target[i] = To::write(From::read(source[i], settings.from), settings);

@@ -1,6 +1,8 @@
 // The attributes and operands of RNN, GRU and LSTM.
 #pragma once
 
+#include <graft/tensor.h>
+
 #include <optional>
 
 #include "common/attribute_source.h"
@@ -52,5 +54,13 @@ struct Recurrence {
   std::vector<GateActivation> activations;
   bool has_default_activations;
 };
+
+// One of the operand sequence_lens.
+inline int64_t checked_length(Tensor lengths, int64_t item, int64_t steps) {
+  const auto length = lengths.at<int64_t>(item);
+  require(length >= 0 && length <= steps, "sequence ", item, " has length ", length,
+          "; the input has ", steps, " steps");
+  return length;
+}
 
 }  // namespace graft

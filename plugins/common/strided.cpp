@@ -3,6 +3,8 @@
 #include <bit>
 #include <tuple>
 
+#include "common/wide_vectors.h"
+
 namespace graft {
 namespace {
 
@@ -24,6 +26,10 @@ void copy_line(const T* __restrict from, T* __restrict to, const CopiedAxis& lin
     std::memcpy(to, from, count * sizeof(T));
   } else if (to_step == 1 && from_step == 0) {
     for (int64_t i = 0; i < count; ++i) to[i].bits = from->bits;
+  } else if (sizeof(T) == 1 && to_step == 1 && from_step == 3) {  // From colour images.
+    in_wide_vectors([=] {
+      for (int64_t i = 0; i < count; ++i) to[i].bits = from[3 * i].bits;
+    });
   } else {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];

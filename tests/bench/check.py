@@ -42,5 +42,7 @@ def check_outputs(
     if len(actual) != len(expected):
         raise MismatchError(f"got {len(actual)} outputs; expected {len(expected)}")
     for index, pair in enumerate(zip(actual, expected, strict=True)):
-        if difference := _difference(*pair, tolerance):
+        if isinstance(pair[1], list):  # A sequence.
+            check_outputs(list(pair[0]), pair[1], tolerance)
+        elif difference := _difference(*pair, tolerance):
             raise MismatchError(f"output {index} {difference}")

@@ -12,7 +12,7 @@ from bench.feeds import Array
 
 @dataclass(frozen=True)
 class Random:
-    """An operand of seeded random numbers: an input of the model, unless it is a `weight`."""
+    """Seeded random numbers. As an operand, an input of the model unless it is a `weight`."""
 
     dtype: str
     shape: tuple[int, ...] = ()
@@ -31,12 +31,25 @@ class Random:
 
     def draw(self, rng: np.random.Generator) -> Array:
         numbers = self.low + (self.high - self.low) * rng.random(self.shape)
+        if self.dtype == "object":
+            return np.char.mod("Word %d", numbers).astype(object)
         return np.asarray(numbers > 0 if self.dtype == "bool" else numbers, self.dtype)
 
 
 @dataclass(frozen=True)
+class Several:
+    """An input that is a sequence."""
+
+    item: Random
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.count} of {self.item}"
+
+
+@dataclass(frozen=True)
 class Case:
-    """An operand that is not `Random` is a constant, or None where it is omitted."""
+    """An operand is `Random`, `Several`, a constant, or None where it is omitted."""
 
     op: str
     operands: tuple[Any, ...]
@@ -44,12 +57,15 @@ class Case:
     attributes: dict[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        attributes = (f"{name}={value}" for name, value in self.attributes.items())
         parts = [
-            *(textwrap.shorten(str(x), 40, placeholder=" ...") for x in self.operands),
-            *attributes,
+            *map(_brief, self.operands),
+            *(f"{name}={_brief(value)}" for name, value in self.attributes.items()),
         ]
         return f"{self.op}({'; '.join(parts).replace(', ', ',').replace(';', ',')})"
+
+
+def _brief(value: Any) -> str:
+    return textwrap.shorten(str(value), 40, placeholder=" ...")
 
 
 def _each(ops: str, *operands: Any, outputs: int = 1, **attributes: Any) -> Iterator[Case]:
@@ -59,8 +75,12 @@ def _each(ops: str, *operands: Any, outputs: int = 1, **attributes: Any) -> Iter
 F16, F32, F64, BOOL = Random("float16"), Random("float32"), Random("float64"), Random("bool")
 I32, I64, U8 = Random("int32", (), 1, 99), Random("int64", (), 1, 99), Random("uint8", (), 0, 255)
 WEIGHT = Random("float32", (), -0.1, 0.1, weight=True)
+TEXT = Random("object", (), 0, 99)
 POSITIVE = F32.within(0.1, 2)
 END = 2**31
+ML = "ai.onnx.ml."
+PLACES = list(range(50))
+WORDS = [f"Word {place}" for place in PLACES]
 
 
 def _elementwise(n: int, d: int) -> Iterator[Case]:
@@ -220,6 +240,10 @@ def _images(c: int, s: int) -> Iterator[Case]:
         yield from _each("ConvTranspose", image, WEIGHT[(channels, 16, *twos)], strides=twos)
         for mode in "nearest", "linear":
             yield from _each("Resize", image, None, [1.0, 1.0] + [2.0] * rank, mode=mode)
+    for group in 4, c:
+        taps = WEIGHT[c, c // group, 4, 4]
+        yield from _each("ConvTranspose", x, taps, group=group, strides=[2, 2], pads=[1] * 4)
+    yield from _each("Resize", F32[1, 21, s, s], None, [1.0, 1.0, 4.0, 4.0], mode="linear")
     yield from _each("MaxPool", x, outputs=2, kernel_shape=[2, 2], strides=[2, 2])
     yield from _each("LpPool", x, kernel_shape=[2, 2], strides=[2, 2])
     for kind in F32, F16:
@@ -267,9 +291,79 @@ def _transformers(n: int, d: int) -> Iterator[Case]:
     yield from _each("com.microsoft.SkipLayerNormalization", x, x, WEIGHT[d], WEIGHT[d])
 
 
+def _sequences(n: int, d: int) -> Iterator[Case]:
+    x, items = F32[16, d], Several(F32[16, d], n // 16 + 1)
+    yield from _each("SequenceConstruct", *[x] * items.count)
+    yield from _each("SequenceAt", items, 1)
+    yield from _each("SequenceInsert", items, x)
+    yield from _each("SequenceErase SequenceLength", items)
+    for axis in 0, 1:
+        yield from _each("ConcatFromSequence", items, axis=axis)
+        yield from _each("SplitToSequence", F32[n, d], 8, axis=axis)
+
+
+def _strings(n: int) -> Iterator[Case]:
+    x = TEXT[n]
+    yield from _each("Equal StringConcat", x, x)
+    yield from _each("StringSplit", x, outputs=2)
+    yield from _each("RegexFullMatch", x, pattern="W.* [1-4]+")
+    yield from _each("Gather", x, I64.within(0, n)[n])
+    yield from _each("Cast", I64[n], to=8)
+    yield from _each(
+        "TfIdfVectorizer",
+        TEXT[n // 8, 8],
+        mode="TF",
+        min_gram_length=1,
+        max_gram_length=1,
+        max_skip_count=0,
+        pool_strings=WORDS,
+        ngram_counts=[0],
+        ngram_indexes=PLACES,
+    )
+    yield from _each(f"{ML}LabelEncoder", x, keys_strings=WORDS, values_int64s=PLACES)
+    yield from _each(f"{ML}OneHotEncoder", x, cats_strings=WORDS)
+
+
+def _classical(n: int) -> Iterator[Case]:
+    d, vectors = 30, 200
+    x, row = F32[n, d], WEIGHT[d]
+    yield from _each(f"{ML}Scaler", x, offset=row, scale=row)
+    yield from _each(f"{ML}Imputer", x, imputed_value_floats=row, replaced_value_float=np.nan)
+    yield from _each(f"{ML}Normalizer", x, norm="L2")
+    yield from _each(f"{ML}Binarizer", x)
+    yield from _each(f"{ML}ArrayFeatureExtractor", x, [3, 1, 20])
+    yield from _each(f"{ML}FeatureVectorizer", x, x, inputdimensions=[d, d])
+    yield from _each(f"{ML}LinearRegressor", x, coefficients=row, intercepts=[0.5])
+    for classes, transform in (2, "LOGISTIC"), (10, "NONE"), (10, "SOFTMAX"):
+        yield from _each(
+            f"{ML}LinearClassifier",
+            x,
+            outputs=2,
+            classlabels_ints=PLACES[:classes],
+            coefficients=WEIGHT[classes * d],
+            intercepts=WEIGHT[classes],
+            post_transform=transform,
+        )
+    for kernel in "RBF", "POLY":
+        machine: dict[str, Any] = {
+            "kernel_type": kernel,
+            "kernel_params": [0.1, 1.0, 3.0],
+            "support_vectors": F32[vectors * d],
+            "coefficients": WEIGHT[vectors],
+            "rho": [0.1],
+        }
+        yield from _each(f"{ML}SVMRegressor", x, n_supports=vectors, **machine)
+        machine |= {"classlabels_ints": [0, 1], "vectors_per_class": [vectors // 2] * 2}
+        yield from _each(f"{ML}SVMClassifier", x, outputs=2, **machine)
+
+
 def all_cases() -> Iterator[Case]:
     for rows, columns, channels, side in (16, 64, 16, 8), (512, 768, 64, 56):
         for family in _elementwise, _movement, _along_axes, _products, _quantized, _transformers:
             yield from family(rows, columns)
         yield from _images(channels, side)
         yield from _sampling(channels, side)
+        yield from _sequences(rows, columns)
+    for rows in 16, 5000:
+        yield from _strings(rows)
+        yield from _classical(rows)

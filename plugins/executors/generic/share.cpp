@@ -18,12 +18,4 @@ void run_on_threads(const Call& call, int64_t count,
     if (error) std::rethrow_exception(error);
 }
 
-void share_copy(const Call& call, const StridedCopy& copy, const std::byte* from, std::byte* to) {
-  if (!pays_to_share(call, copy.count())) return copy(from, to);
-  const auto parts = static_cast<int64_t>(call.threads());
-  call.parallel_for(parts, [&](int64_t part, int64_t end, size_t) {
-    for (; part < end; ++part) copy(from, to, part, parts);
-  });
-}
-
 }  // namespace graft::generic

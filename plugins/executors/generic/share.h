@@ -3,7 +3,7 @@
 
 #include <graft/kernel.h>
 
-#include "common/strided.h"
+#include "common/boxes.h"
 
 namespace graft::generic {
 
@@ -11,17 +11,11 @@ namespace graft::generic {
 void run_on_threads(const Call& call, int64_t count,
                     const std::function<void(int64_t, int64_t)>& task);
 
-inline bool pays_to_share(const Call& call, int64_t elements) {
-  return elements >= (int64_t{1} << 16) && call.threads() > 1;
-}
-
 // Calls `task(begin, end)` on parts of [0, count), which is work on this many `elements` in all.
 template <class Task>
 void share(const Call& call, int64_t count, int64_t elements, const Task& task) {
   if (!pays_to_share(call, elements)) return task(int64_t{0}, count);
   run_on_threads(call, count, std::cref(task));
 }
-
-void share_copy(const Call& call, const StridedCopy& copy, const std::byte* from, std::byte* to);
 
 }  // namespace graft::generic

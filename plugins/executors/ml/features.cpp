@@ -100,13 +100,17 @@ Kernel compile_imputer(Node node) {
       op.run([missing, imputed = spread(all, op.input(0))](const Call& call) {
         const T* x = call.input(0).data<T>();
         const std::span<T> y = call.output().span<T>();
-        const bool is_nan = std::isnan(missing);
-        for (size_t row = 0; row < y.size(); row += imputed.size()) {
-          for (size_t i = 0; i < imputed.size(); ++i) {
-            const T item = x[row + i];
-            y[row + i] = item == missing || (is_nan && std::isnan(item)) ? imputed[i] : item;
+        const size_t width = imputed.size();
+        const auto impute_where = [&](auto is_missing) {
+          for (size_t row = 0; row < y.size(); row += width) {
+            for (size_t i = 0; i < width; ++i) {
+              const T item = x[row + i], substitute = imputed[i];
+              y[row + i] = is_missing(item) ? substitute : item;
+            }
           }
-        }
+        };
+        std::isnan(missing) ? impute_where([](T item) { return std::isnan(item); })
+                            : impute_where([missing](T item) { return item == missing; });
       });
     }};
   });
@@ -142,10 +146,9 @@ void extract_features(const Call& call) {
   for (const int64_t index : indices)
     require(index >= 0 && index < width, "index ", index, " is outside ", width, " features");
   const size_t bytes = size_of(x.dtype());
-  const std::byte* from = x.data();
-  std::byte* to = call.output().data();
-  for (int64_t row = 0; row < x.count(); row += width)
-    for (const int64_t index : indices) to = std::copy_n(from + (row + index) * bytes, bytes, to);
+  for (size_t i = 0; i < indices.size(); ++i)
+    copy_matrix(x.data() + indices[i] * bytes, call.output().data() + i * bytes, {},
+                {x.count() / width, {width, std::ssize(indices)}}, bytes);
 }
 
 void infer_vectorizer(const Inference& op) {

@@ -27,7 +27,7 @@ void require_size(const Inference& op, const char* name, int64_t wanted) {
 // Calls `score(call, row, x, spare)` for each row, with `spare_count` floats to work in.
 template <class Score>
 Kernel row_kernel(size_t cost, size_t spare_count, Score score) {
-  const size_t stride = spare_count + 16;  // Workers share no cache line.
+  const size_t stride = spare_count + Matrix::overrun + 16;  // Workers share no cache line.
   return {[=, score = std::move(score)](const Preparation& op) {
     op.need_scratch(op.threads() * stride * sizeof(float));
     op.run([=, &score](const Call& call) {
@@ -41,7 +41,7 @@ Kernel row_kernel(size_t cost, size_t spare_count, Score score) {
 
 struct Affine {
   void operator()(Floats x, std::span<float> y) const {
-    coefficients.sum_rows(x, y.data(), std::multiplies());
+    coefficients.sum_rows(x, y.data(), add_product);
     for (size_t i = 0; i < intercepts.size(); ++i) y[i] += intercepts[i];
   }
 
@@ -99,12 +99,12 @@ void infer_linear_regressor(const Inference& op) {
 Kernel compile_linear_regressor(Node node) {
   const size_t targets = node.integer("targets");
   return row_kernel(
-      node.reals("coefficients").size(), 0,
+      node.reals("coefficients").size(), targets,
       [targets, model = affine_of(node, targets), transform = post_transform_of(node)](
-          const Call& call, int64_t row, Floats x, std::span<float>) {
-        const std::span y(call.output().data<float>() + row * targets, targets);
+          const Call& call, int64_t row, Floats x, std::span<float> y) {
         model(x, y);
         apply(transform, y);
+        for (size_t i = 0; i < targets; ++i) call.output().data<float>()[row * targets + i] = y[i];
       });
 }
 
@@ -123,11 +123,11 @@ class SupportVectors {
   // The kernel function of `x` and each vector.
   void compare(Floats x, std::span<float> results) const {
     if (kind_ == Kind::rbf) {
-      vectors_.sum_rows(x, results.data(), [](auto a, auto b) { return (a - b) * (a - b); });
+      vectors_.sum_rows(x, results.data(), add_squared_distance);
       for (float& result : results) result = std::exp(-gamma_ * result);
       return;
     }
-    vectors_.sum_rows(x, results.data(), std::multiplies());
+    vectors_.sum_rows(x, results.data(), add_product);
     if (kind_ == Kind::linear) return;
     const auto finish = [results, gamma = gamma_, offset = offset_](const auto& function) {
       for (float& result : results) result = function(gamma * result + offset);

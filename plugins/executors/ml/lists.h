@@ -7,6 +7,8 @@
 #include <memory>
 #include <unordered_map>
 
+#include "common/strided.h"
+
 namespace graft::ml {
 
 // Graft has no tensor attributes: they are the node's inputs from 1 on, and this one names them.
@@ -45,7 +47,7 @@ class Items {
   // to[place] = this[index], for a tensor of the same type.
   void copy(int64_t index, Tensor to, int64_t place) const {
     const size_t bytes = size_of(to.dtype());
-    std::memcpy(to.data() + place * bytes, tensor().data() + index * bytes, bytes);
+    copy_bytes(to.data() + place * bytes, tensor().data() + index * bytes, bytes);
   }
 
  private:

@@ -34,7 +34,7 @@ Real probit(Real p) {
 
 template <class Real>
 void softmax(std::span<Real> scores, bool keeps_zeros) {
-  const Real largest = *std::ranges::max_element(scores);
+  const Real largest = std::ranges::max(scores);
   Real sum = 0;
   for (Real& score : scores)
     sum += score = keeps_zeros && std::abs(score) <= Real{1e-7F} ? 0 : std::exp(score - largest);
@@ -64,7 +64,13 @@ void score_both_classes(std::span<Real> scores, bool is_probability) {
 // The first, of several.
 template <class T>
 int64_t place_of_largest(std::span<T> items) {
-  return std::ranges::max_element(items) - items.begin();
+  int64_t place = 0;
+  auto largest = items[0];
+  for (int64_t i = 1; i < std::ssize(items); ++i) {
+    place += (i - place) * static_cast<int64_t>(items[i] > largest);  // A branch would mispredict.
+    largest = std::max(largest, items[i]);
+  }
+  return place;
 }
 
 List labels_of(const auto& node) {

@@ -158,8 +158,43 @@ class Convolutions {
   std::vector<Layer> layers_;
 };
 
+bool has_computed_filter(Node node) {
+  return is_image(node.input(0)) && is_f32(node.input(1)) && !node.input(1).type().constant() &&
+         node.input(0) != node.input(1) && (!node.input(2) || is_f32(node.input(2)));
+}
+
+// The filter is packed in each run, in the ways that cost least to pack.
+Kernel compile_computed(const Group& group) {
+  const Node node = group.first();
+  const auto bias = node.input(2) ? std::optional(group.operand(node.input(2))) : std::nullopt;
+  return Kernel::of(
+      [bias, window = Window(node), order = AxisOrder(node), groups = node.integer("group"),
+       bare = Epilogue(group, group.nodes(), channel_axis_of(node), {})](const Call& call) {
+        const Filter filter(call.input(1), order, groups);
+        const Image from(call.input(0).shape(), order.channels_last());
+        const Image to(call.output().shape(), order.channels_last());
+        const Geometry geometry(from, to, window.resolve(from.spatial, filter.kernel));
+        float* output = call.output().data<float>();
+        const auto run = [&](const ConvMethod& method) {
+          run_with_own_scratch(*method.plan(geometry, call.threads()),
+                               {call, bare, call.input(0).data<float>(), output});
+        };
+        WeightPool pool = WeightPool::on_heap();
+        if (filter.minor == 0) {
+          std::fill_n(output, call.output().count(), 0.0F);
+        } else {
+          DepthwiseConv::suits(filter) ? run(DepthwiseConv(filter, pool))
+                                       : run(DirectConv(filter, pool));
+        }
+        if (bias)
+          apply_operation({Opcode::add}, {output, to.channels, 1}, {bias->data(call), 0, 1}, output,
+                          to.channels, to.batch * to.pixels(), to.channels);
+      });
+}
+
 }  // namespace
 
+const Family computed_conv{has_computed_filter, compile_computed, place_images};
 const Family conv{has_constant_filter,
                   [](const Group& group) { return Kernel{Convolutions(group)}; }, choose_layouts,
                   extends};

@@ -1,5 +1,5 @@
 // ConvTranspose, an output row at a time: each input row that reaches it is multiplied by one row
-// of taps, and the products are added where they land.
+// of taps, and the products are added where they land. A depthwise one scales whole pixels.
 #include "filter.h"
 #include "matrix.h"
 
@@ -15,21 +15,10 @@ class TransposedConv {
         nhwc_(is_nhwc(group.first())),
         epilogue_(group, group.nodes(), channel_axis_of(group.first()),
                   bias_of_filter(group.first())),
-        passes_(filter.major) {
-    const int64_t width = kernel_.back();
-    const int64_t columns = width * filter.minor;
-    const int64_t size = PackedMatrix::size(filter.major, columns);
-    memory_ = group.pool().allocate(filter.taps / width * size);
-    row_bias_ = group.pool().allocate(columns + line_floats);
-    for (int64_t i = 0; epilogue_.bias() && i < columns; ++i)
-      row_bias_.get()[i] = epilogue_.bias()[i % filter.minor];
-    std::vector<float> taps(filter.major * columns);
-    for (int64_t y = 0; y < filter.taps / width; ++y) {
-      for (int64_t i = 0; i < std::ssize(taps); ++i)
-        taps[i] = filter.at(i / columns, i % filter.minor, y * width + i % columns / filter.minor);
-      rows_.emplace_back(filter.major, columns, memory_.get() + y * size)
-          .pack(taps.data(), columns, 1);
-    }
+        groups_(filter.groups),
+        is_depthwise_(groups_ > 1 && filter.major == groups_ && filter.minor == 1),
+        passes_(filter.major / groups_) {
+    is_depthwise_ ? pack_by_tap(filter, group.pool()) : pack_by_row(filter, group.pool());
   }
 
   void operator()(const Preparation& preparation) const {
@@ -37,11 +26,13 @@ class TransposedConv {
     const Image to(preparation.output().shape(), nhwc_);
     const Geometry geometry(from, to, window_.resolve_transposed(from.spatial, kernel_));
     epilogue_.check(preparation, preparation.output().count(), to.channels);
-    const int64_t products = round_up(from.width * rows_[0].columns(), line_floats);
+    const int64_t products =
+        round_up(from.width * kernel_.back() * to.channels / groups_, line_floats);
     preparation.need_scratch(preparation.threads() * products * sizeof(float));
     preparation.run([this, geometry, products](const Call& call) {
       const Image& output = geometry.output;
-      share(call, output.batch * output.height, output.batch * output.size() * passes_.depth(),
+      share(call, output.batch * output.height,
+            output.batch * output.size() * (passes_.depth() + element_cost),
             [&](int64_t row, int64_t end, size_t worker) {
               for (; row < end; ++row)
                 run_row(call, geometry, row, call.scratch<float>() + worker * products);
@@ -50,13 +41,38 @@ class TransposedConv {
   }
 
  private:
+  void pack_by_tap(const Filter& filter, WeightPool& pool) {
+    memory_ = pool.allocate(filter.taps * groups_);
+    for (int64_t i = 0; i < filter.taps * groups_; ++i)
+      memory_.get()[i] = filter.at(i % groups_, 0, i / groups_);
+  }
+
+  void pack_by_row(const Filter& filter, WeightPool& pool) {
+    const int64_t width = kernel_.back();
+    const int64_t inputs = passes_.depth();
+    const int64_t columns = width * filter.minor;
+    const int64_t size = PackedMatrix::size(inputs, columns);
+    const int64_t count = filter.taps / width * groups_;
+    memory_ = pool.allocate(count * size);
+    row_bias_ = pool.allocate(columns + line_floats);
+    for (int64_t i = 0; epilogue_.bias() && i < columns; ++i)
+      row_bias_.get()[i] = epilogue_.bias()[i % filter.minor];
+    std::vector<float> taps(inputs * columns);
+    for (int64_t n = 0; n < count; ++n) {
+      for (int64_t i = 0; i < std::ssize(taps); ++i)
+        taps[i] = filter.at(n % groups_ * inputs + i / columns, i % filter.minor,
+                            n / groups_ * width + i % columns / filter.minor);
+      rows_.emplace_back(inputs, columns, memory_.get() + n * size).pack(taps.data(), columns, 1);
+    }
+  }
+
   void run_row(const Call& call, const Geometry& geometry, int64_t row, float* products) const {
     const auto& [from, to, y, x] = geometry;
     const int64_t offset = row * to.row_size();
     float* output = call.output().data<float>() + offset;
     // Where the taps of neighbouring inputs tile the row exactly, the products are the row.
-    const bool tiles = x.kernel == x.stride && x.dilation == 1 && x.pad_begin == 0 &&
-                       x.output == x.input * x.stride;
+    const bool tiles = groups_ == 1 && x.kernel == x.stride && x.dilation == 1 &&
+                       x.pad_begin == 0 && x.output == x.input * x.stride;
     const Finish finish = epilogue_.finish(call).at(offset, 0);
     // If no other tap reaches the row either, the product also finishes it.
     const bool is_final = tiles && y.kernel <= y.stride && y.dilation == 1;
@@ -68,17 +84,15 @@ class TransposedConv {
       if (place < 0 || place % y.stride != 0 || place / y.stride >= y.input) continue;
       const float* line =
           input_.data(call) + row / to.height * from.size() + place / y.stride * from.row_size();
-      Product{.left = {line, from.channels},
-              .rows = from.width,
-              .passes = passes_,
-              .right = rows_[tap],
-              .output = tiles ? output : products,
-              .output_stride = rows_[tap].columns(),
-              .finish = is_final ? row_finish : Finish(),
-              .accumulates = tiles && is_started}
-          .run(call);
-      if (!tiles && !is_started) std::fill_n(output, to.row_size(), 0.0F);
-      if (!tiles) scatter(x, to.channels, products, output);
+      if (tiles) {
+        Product whole = product_for(from, line, tap, 0, output);
+        if (is_final) whole.finish = row_finish;
+        whole.accumulates = is_started;
+        whole.run(call);
+      } else {
+        if (!is_started) std::fill_n(output, to.row_size(), 0.0F);
+        add_taps(call, geometry, line, tap, products, output);
+      }
       is_started = true;
     }
     if (!is_started) std::fill_n(output, to.row_size(), 0.0F);
@@ -86,16 +100,46 @@ class TransposedConv {
     epilogue_.run_chain(call, output, to.channels, offset, 0, to.width, to.channels);
   }
 
-  static void scatter(const WindowAxis& x, int64_t channels, const float* products, float* output) {
-    for (int64_t tap = 0; tap < x.kernel; ++tap) {
-      const int64_t shift = tap * x.dilation - x.pad_begin;
-      const int64_t first = shift < 0 ? divide_up(-shift, x.stride) : 0;
-      const int64_t end = std::min(divide_up(x.output - shift, x.stride), x.input);
-      if (first >= end) continue;
-      float* sums = output + (first * x.stride + shift) * channels;
-      apply_operation({Opcode::add}, {sums, x.stride * channels, 1},
-                      {products + (first * x.kernel + tap) * channels, x.kernel * channels, 1},
-                      sums, x.stride * channels, end - first, channels);
+  Product product_for(const Image& from, const float* line, int64_t tap_row, int64_t group,
+                      float* output) const {
+    const PackedMatrix& taps = rows_[tap_row * groups_ + group];
+    return {{line + group * passes_.depth(), from.channels},
+            from.width,
+            passes_,
+            taps,
+            output,
+            taps.columns()};
+  }
+
+  void add_taps(const Call& call, const Geometry& geometry, const float* line, int64_t tap_row,
+                float* products, float* output) const {
+    const WindowAxis& x = geometry.x;
+    const int64_t channels = geometry.output.channels;
+    const int64_t stride = x.stride * channels;
+    // Calls `add(tap, first, count, sums)` with the inputs whose tap lands within the row.
+    const auto for_each_tap = [&](const auto& add) {
+      for (int64_t tap = 0; tap < x.kernel; ++tap) {
+        const int64_t shift = tap * x.dilation - x.pad_begin;
+        const int64_t first = shift < 0 ? divide_up(-shift, x.stride) : 0;
+        const int64_t end = std::min(divide_up(x.output - shift, x.stride), x.input);
+        if (first < end) add(tap, first, end - first, output + first * stride + shift * channels);
+      }
+    };
+    if (is_depthwise_)
+      return for_each_tap([&](int64_t tap, int64_t first, int64_t count, float* sums) {
+        multiply_add_rows(line + first * channels,
+                          memory_.get() + (tap_row * x.kernel + tap) * channels, {sums, stride, 1},
+                          sums, stride, count, channels);
+      });
+    const int64_t outputs = channels / groups_;
+    for (int64_t group = 0; group < groups_; ++group) {
+      product_for(geometry.input, line, tap_row, group, products).run(call);
+      for_each_tap([&](int64_t tap, int64_t first, int64_t count, float* sums) {
+        sums += group * outputs;
+        apply_operation({Opcode::add}, {sums, stride, 1},
+                        {products + (first * x.kernel + tap) * outputs, x.kernel * outputs, 1},
+                        sums, stride, count, outputs);
+      });
     }
   }
 
@@ -104,10 +148,12 @@ class TransposedConv {
   Sizes kernel_;
   bool nhwc_;
   Epilogue epilogue_;
+  int64_t groups_;
+  bool is_depthwise_;
   Passes passes_;
-  Floats memory_;
+  Floats memory_;                   // If it is depthwise, [tap][channel].
   Floats row_bias_;                 // Once for each tap of a row.
-  std::vector<PackedMatrix> rows_;  // For each row of taps, [input] x [tap][output].
+  std::vector<PackedMatrix> rows_;  // For each row of taps and group, [input] x [tap][output].
 };
 
 bool extends(const std::vector<Node>& group, Node next) {
@@ -123,7 +169,7 @@ void choose_layouts(const Group& group, NodeLayouts& layouts) {
 }  // namespace
 
 const Family conv_transpose{
-    [](Node node) { return has_constant_filter(node) && node.integer("group") == 1; },
+    has_constant_filter,
     [](const Group& group) { return Kernel{TransposedConv(group, Filter(group.first()))}; },
     choose_layouts, extends};
 

@@ -8,10 +8,11 @@ namespace graft::simd {
 
 // For Conv the filter's axes are (outputs, inputs of a group); for ConvTranspose the reverse.
 struct Filter {
-  explicit Filter(Node node) : groups(node.integer("group")) {
-    const Tensor tensor = node.input(1).constant();
+  explicit Filter(Node node)
+      : Filter(node.input(1).constant(), AxisOrder(node), node.integer("group")) {}
+  Filter(Tensor tensor, AxisOrder order, int64_t groups) : groups(groups) {
     const Sizes shape = tensor.shape();
-    const bool is_hwcn = AxisOrder(node).taps_first();
+    const bool is_hwcn = order.taps_first();
     const size_t spatial = shape.size() - 2;
     data = weights_in_place(tensor);
     kernel = is_hwcn ? shape.slice(0, spatial) : shape.slice(2);

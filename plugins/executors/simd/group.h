@@ -59,8 +59,9 @@ struct Family {
   bool (*extends)(const std::vector<Node>& group, Node next) = nullptr;
 };
 
-extern const Family attention, conv, conv_transpose, elementwise, layout_conversion, matmul,
-    normalization, pool, recurrent, reduction, resize, softmax, pieces, transposition;
+extern const Family attention, box_copy, computed_conv, conv, conv_transpose, elementwise,
+    layout_conversion, matmul, normalization, pool, recurrent, reduction, resize, softmax, pieces,
+    transposition, wide;
 extern const Family dynamic_quantization, integer_product, quantization;
 
 inline bool is_f32(Value value) { return value && value.dtype() == DType::f32; }

@@ -30,6 +30,12 @@ inline void place_images(const Group& group, NodeLayouts& layouts) {
   group.place(node.input(0), layouts.outputs[0], layouts);
 }
 
+// Whether only the caller and ArgMax read it, so that it would be converted to plain.
+inline bool is_read_plain(Value value) {
+  return std::ranges::all_of(value.uses(),
+                             [](Use use) { return !use.node || use.node.is("ArgMax"); });
+}
+
 // The axes in the order of memory.
 inline Sizes stored_axes(size_t rank, bool moves_channels) {
   Sizes axes;

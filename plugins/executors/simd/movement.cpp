@@ -1,6 +1,6 @@
-// Moving data without leaving its layout: Transpose, ConvertLayout, Concat and Split.
+// Moving data without a conversion on either side: transposing, joining, cutting and padding.
 #include "common/axes.h"
-#include "common/strided.h"
+#include "common/boxes.h"
 #include "image.h"
 #include "vector/routines.h"
 
@@ -153,8 +153,27 @@ Kernel compile_pieces(const Group& group) {
   }};
 }
 
+// The copy takes any strides, so it can also be the conversion that would follow it.
+void place_box_copy(const Group& group, NodeLayouts& layouts) {
+  const Node node = group.first();
+  const Placement placement = node.input(0).placement();
+  if (!is_channels_last(placement) || node.output().format() != placement.format) return;
+  layouts.inputs[0] = placement;
+  if (!node.is("DepthToSpace") || !is_read_plain(node.output())) layouts.outputs[0] = placement;
+}
+
+Kernel compile_image_copy(const Group& group) {
+  const Node node = group.first();
+  Kernel kernel = compile_box_copy(node, {is_channels_last(node.input(0).placement()),
+                                          is_channels_last(node.output().placement())});
+  if (is_f32_constant(node.input(2))) kernel.value_inputs = {2};  // Keeps Pad's value in memory.
+  return kernel;
+}
+
 }  // namespace
 
+const Family box_copy{[](Node node) { return is_image(node.input(0)); }, compile_image_copy,
+                      place_box_copy};
 const Family layout_conversion{claims_conversion, compile_permutation, place_conversion};
 const Family transposition{[](Node node) { return is_ranked_f32(node.input(0)); },
                            compile_permutation, place_transposition};

@@ -1,4 +1,6 @@
-// The softmaxes, and layer, RMS and instance normalisation, along dense rows.
+// The softmaxes, and layer, RMS and instance normalisation, along dense rows or down columns.
+#include <cmath>
+
 #include "image.h"
 #include "vector/routines.h"
 
@@ -60,8 +62,72 @@ bool claims_normalization(Node node) {
   return is_one_row(node.input(1)) && (!node.input(2) || is_one_row(node.input(2)));
 }
 
+// InstanceNormalization of channels-last images. Blocks of pixels that stay in cache give their
+// moments, and these combine into a factor and a term for each channel.
+struct ColumnNormalization {
+  static constexpr int64_t block = 64;
+
+  void operator()(const Preparation& preparation) const {
+    const Image image(preparation.output().shape(), false);
+    const int64_t blocks = divide_up(image.pixels(), block);
+    preparation.may_overwrite(0, 0);
+    preparation.need_scratch(2 * blocks * image.channels * sizeof(float));
+    preparation.run([this, image](const Call& call) {
+      for (int64_t n = 0; n < image.batch; ++n) run(call, image, n * image.size());
+    });
+  }
+
+  void run(const Call& call, const Image& image, int64_t offset) const {
+    const int64_t channels = image.channels, pixels = image.pixels();
+    const int64_t blocks = divide_up(pixels, block);
+    const float* x = call.input(0).data<float>() + offset;
+    float* means = call.scratch<float>();
+    float* squares = means + blocks * channels;
+    const auto rows_in = [&](int64_t index) { return std::min(block, pixels - index * block); };
+    const auto for_each_block = [&](const auto& body) {
+      share(call, blocks, image.size() * element_cost, [&](int64_t index, int64_t end, size_t) {
+        for (; index < end; ++index) body(index * channels, rows_in(index));
+      });
+    };
+    for_each_block([&](int64_t at, int64_t rows) {
+      column_moments(x + at * block, rows, channels, means + at, squares + at);
+    });
+    float *factors = squares, *terms = means;  // They replace the first block's moments.
+    for (int64_t c = 0; c < channels; ++c) {
+      double shift = 0, variance = 0;  // Both about the first block's mean.
+      for (int64_t index = 0; index < blocks; ++index) {
+        const double difference = double{means[index * channels + c]} - means[c];
+        const double weighted = difference * static_cast<double>(rows_in(index));
+        shift += weighted;
+        variance += squares[index * channels + c] + difference * weighted;
+      }
+      shift /= static_cast<double>(pixels);
+      variance = std::max(variance / static_cast<double>(pixels) - shift * shift, 0.0);
+      factors[c] = static_cast<float>(scale.data(call)[c] / std::sqrt(variance + epsilon));
+      terms[c] = static_cast<float>(bias.data(call)[c] - (means[c] + shift) * factors[c]);
+    }
+    for_each_block([&](int64_t at, int64_t rows) {
+      multiply_add_rows(x + at * block, factors, {terms, 0, 1},
+                        call.output().data<float>() + offset + at * block, channels, rows,
+                        channels);
+    });
+  }
+
+  Operand scale, bias;
+  float epsilon;
+};
+
+void place_normalization(const Group& group, NodeLayouts& layouts) {
+  const Value x = group.first().input(0);
+  if (group.first().is("InstanceNormalization") && is_image(x) && is_channels_last(x.placement()))
+    place_images(group, layouts);
+}
+
 Kernel compile_normalization(const Group& group) {
   const Node node = group.first();
+  if (is_channels_last(node.input(0).placement()))
+    return {ColumnNormalization{group.operand(node.input(1)), group.operand(node.input(2)),
+                                node.real("epsilon")}};
   const bool by_channel = node.is("InstanceNormalization");
   return {
       [by_channel,
@@ -94,6 +160,6 @@ Kernel compile_normalization(const Group& group) {
 }  // namespace
 
 const Family softmax{claims_softmax, compile_softmax, place_softmax};
-const Family normalization{claims_normalization, compile_normalization};
+const Family normalization{claims_normalization, compile_normalization, place_normalization};
 
 }  // namespace graft::simd

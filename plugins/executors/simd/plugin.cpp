@@ -14,6 +14,7 @@ const Family& family_of(Node node) {
       {"ConvInteger", &integer_product},
       {"ConvTranspose", &conv_transpose},
       {"ConvertLayout", &layout_conversion},
+      {"DepthToSpace", &box_copy},
       {"DequantizeLinear", &quantization},
       {"DynamicQuantizeLinear", &dynamic_quantization},
       {"GRU", &recurrent},
@@ -27,8 +28,10 @@ const Family& family_of(Node node) {
       {"MatMul", &matmul},
       {"MatMulInteger", &integer_product},
       {"MaxPool", &pool},
+      {"Pad", &box_copy},
       {"QuantizeLinear", &quantization},
       {"RMSNormalization", &normalization},
+      {"RNN", &recurrent},
       {"ReduceL1", &reduction},
       {"ReduceMax", &reduction},
       {"ReduceMean", &reduction},
@@ -36,11 +39,15 @@ const Family& family_of(Node node) {
       {"ReduceSum", &reduction},
       {"ReduceSumSquare", &reduction},
       {"Resize", &resize},
+      {"Slice", &box_copy},
       {"Softmax", &softmax},
+      {"SpaceToDepth", &box_copy},
       {"Split", &pieces},
       {"Transpose", &transposition},
       {"graft.Attention", &attention},
   };
+  if (wide.claims(node)) return wide;
+  if (node.is("Conv") && computed_conv.claims(node)) return computed_conv;
   const auto found = families.find(node.op());
   return found == families.end() ? elementwise : *found->second;
 }

@@ -1,4 +1,4 @@
-// LSTM and GRU: one product for the inputs of all steps, then those of each step's state.
+// RNN, GRU and LSTM: one product for the inputs of all steps, then those of each step's state.
 #include "common/recurrent.h"
 
 #include "matrix.h"
@@ -11,8 +11,8 @@ bool claims(Node node) {
   return is_f32(node.input(Recurrence::x)) && is_f32_constant(node.input(Recurrence::w)) &&
          is_f32_constant(node.input(Recurrence::r)) &&
          (!node.input(Recurrence::bias) || is_f32_constant(node.input(Recurrence::bias))) &&
-         !node.input(Recurrence::sequence_lens) && !node.input(Recurrence::peepholes) &&
-         layer.has_default_activations && !layer.clip && !layer.input_forget && !layer.batch_first;
+         !node.input(Recurrence::peepholes) && layer.has_default_activations && !layer.clip &&
+         !layer.input_forget && !layer.batch_first;
 }
 
 class Recurrent {
@@ -35,8 +35,12 @@ class Recurrent {
     const int64_t steps = shape[0];
     const int64_t batch = shape[1];
     preparation.need_scratch((steps * width() + 2 * size_) * batch * sizeof(float));
-    preparation.run([this, steps, batch](const Call& call) {
-      for (int64_t index = 0; index < layer_.directions(); ++index) run(call, index, steps, batch);
+    preparation.run([this, steps, lengths = std::vector(batch, steps)](const Call& call) mutable {
+      const Tensor given = call.input(Recurrence::sequence_lens);
+      for (int64_t item = 0; given && item < std::ssize(lengths); ++item)
+        lengths[item] = checked_length(given, item, steps);
+      for (int64_t index = 0; index < layer_.directions(); ++index)
+        run(call, index, steps, lengths);
     });
   }
 
@@ -69,7 +73,7 @@ class Recurrent {
       return matrix;
     };
     Direction direction{pack(Recurrence::w, 0, layer_.gates),
-                        pack(Recurrence::r, 0, is_gru() ? 2 : 4),
+                        pack(Recurrence::r, 0, is_gru() ? 2 : layer_.gates),
                         is_gru() ? pack(Recurrence::r, 2, 1) : PackedMatrix(),
                         group.pool().allocate(width() + size_ + line_floats)};
     if (const Tensor both = group.first().input(Recurrence::bias).constant()) {
@@ -86,6 +90,12 @@ class Recurrent {
                    float* sums) const {
     Product{{state, size_}, step.batch, state_passes_, weights, sums, width(), {}, true}.run_shared(
         step.call);
+  }
+
+  void rnn_step(const Step& step) const {
+    add_product(step, step.hidden, step.direction.state_weights, step.gates);
+    const Rows sums{step.gates, size_, 1};
+    apply_operation({Opcode::tanh}, sums, sums, step.hidden, size_, step.batch, size_);
   }
 
   void lstm_step(const Step& step) const {
@@ -127,19 +137,24 @@ class Recurrent {
     apply(Opcode::add, hidden, candidate, hidden);
   }
 
-  void run(const Call& call, int64_t index, int64_t steps, int64_t batch) const {
+  void advance(const Step& step) const {
+    if (layer_.cell == Recurrence::Cell::lstm) return lstm_step(step);
+    is_gru() ? gru_step(step) : rnn_step(step);
+  }
+
+  void run(const Call& call, int64_t index, int64_t steps, Ints lengths) const {
+    const int64_t batch = std::ssize(lengths);
     const Direction& direction = directions_[index];
     const int64_t state_size = batch * size_;
     float* sums = call.scratch<float>();
     float* hidden = sums + steps * batch * width();
     const std::array states{hidden, hidden + state_size};
-    for (size_t i = 0; i < states.size(); ++i) {
-      if (initial_[i]) {
-        std::copy_n(initial_[i]->data(call) + index * state_size, state_size, states[i]);
-      } else {
-        std::fill_n(states[i], state_size, 0.0F);
-      }
-    }
+    std::fill_n(hidden, 2 * state_size, 0.0F);
+    for (size_t i = 0; i < states.size(); ++i)
+      for (int64_t item = 0; initial_[i] && item < batch; ++item)
+        if (lengths[item] > 0)
+          std::copy_n(initial_[i]->data(call) + index * state_size + item * size_, size_,
+                      states[i] + item * size_);
     Product{{input_.data(call), input_passes_.depth()},
             steps * batch,
             input_passes_,
@@ -150,10 +165,20 @@ class Recurrent {
         .run_shared(call);
     for (int64_t count = 0; count < steps; ++count) {
       const int64_t time = layer_.runs_backwards(index) ? steps - 1 - count : count;
-      const Step step{call, direction, batch, sums + time * batch * width(), states[0], states[1]};
-      is_gru() ? gru_step(step) : lstm_step(step);
-      std::copy_n(hidden, state_size,
-                  call.output().data<float>() + (time * layer_.directions() + index) * state_size);
+      float* y = call.output().data<float>() + (time * layer_.directions() + index) * state_size;
+      // Neighbours that are all within their lengths step together. The others keep their states.
+      for (int64_t item = 0, end = 0; item < batch; item = end) {
+        const bool is_within = time < lengths[item];
+        while (end < batch && (time < lengths[end]) == is_within) ++end;
+        const int64_t at = item * size_;
+        if (is_within) {
+          advance({call, direction, end - item, sums + (time * batch + item) * width(), hidden + at,
+                   states[1] + at});
+          std::copy(hidden + at, hidden + end * size_, y + at);
+        } else {
+          std::fill(y + at, y + end * size_, 0.0F);
+        }
+      }
     }
     for (size_t i = 0; i < states.size(); ++i)
       if (const Tensor last = call.output(i + 1))

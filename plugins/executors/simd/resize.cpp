@@ -32,58 +32,111 @@ bool claims(Node node) {
          !Resize(node).crops() && (keeps_channels(node, 1) || keeps_channels(node, 3));
 }
 
+// An output that is wanted plain is resized a plane at a time, which spares its conversion.
 void choose_layouts(const Group& group, NodeLayouts& layouts) {
-  if (keeps_channels(group.first(), 1)) place_images(group, layouts);
+  const Node node = group.first();
+  if (keeps_channels(node, 1) && !is_read_plain(node.output())) place_images(group, layouts);
 }
 
-void resize_row(const ResizeAxis& y, const ResizeAxis& x, int64_t row, int64_t channels,
-                const float* image, float* output) {
-  std::array<const float*, most_taps * most_taps> sources;
-  std::array<float, most_taps * most_taps> weights;
-  for (int64_t column = 0; column < x.output; ++column, output += channels) {
-    int64_t count = 0;
-    for (int64_t i = row * y.taps; i < (row + 1) * y.taps; ++i) {
-      for (int64_t j = column * x.taps; j < (column + 1) * x.taps; ++j) {
-        // A tap with no weight must not bring in an infinity or a NaN.
-        weights[count] = static_cast<float>(y.weights[i] * x.weights[j]);
-        sources[count] = image + (y.sources[i] * x.input + x.sources[j]) * channels;
-        count += weights[count] != 0 ? 1 : 0;
+// The taps of one output. One with no weight must not bring in an infinity or a NaN.
+template <class RowAt>
+void mix_taps(const ResizeAxis& axis, int64_t index, int64_t length, const RowAt& row_at,
+              float* output) {
+  std::array<const float*, most_taps> rows;
+  std::array<float, most_taps> weights;
+  int64_t count = 0;
+  for (int64_t tap = index * axis.taps; tap < (index + 1) * axis.taps; ++tap) {
+    weights[count] = static_cast<float>(axis.weights[tap]);
+    if (weights[count] != 0) rows[count++] = row_at(axis.sources[tap]);
+  }
+  mix_rows(rows.data(), weights.data(), count, length, output);
+}
+
+// Resizes input rows along their length, and mixes the latest few into each output row.
+class RowResizer {
+ public:
+  RowResizer(ResizeAxis y, ResizeAxis x, int64_t channels)
+      : y_(std::move(y)), x_(std::move(x)), channels_(channels), length_(x_.output * channels) {
+    if (channels >= 8 || x_.input * channels > std::numeric_limits<int32_t>::max()) return;
+    for (int64_t tap = 0; tap < x_.taps; ++tap) {
+      for (int64_t at = tap; at < x_.output * x_.taps; at += x_.taps) {
+        for (int64_t c = 0; c < channels; ++c)
+          sources_.push_back(static_cast<int32_t>(x_.sources[at] * channels + c));
+        weights_.insert(weights_.end(), channels, static_cast<float>(x_.weights[at]));
       }
     }
-    mix_rows(sources.data(), weights.data(), count, channels, output);
   }
-}
+
+  int64_t scratch_floats() const { return round_up(y_.taps * length_, line_floats); }
+
+  void operator()(const Call& call) const {
+    const int64_t count = call.output().count();
+    share(call, count / length_, count * element_cost,
+          [&](int64_t row, int64_t end, size_t worker) {
+            run(call, row, end, call.scratch<float>() + worker * scratch_floats());
+          });
+  }
+
+ private:
+  void resize_row(const Call& call, int64_t row, float* output) const {
+    const float* input = call.input(0).data<float>() + row * x_.input * channels_;
+    if (!sources_.empty())
+      return mix_elements(input, sources_.data(), weights_.data(), x_.taps, length_, output);
+    if (x_.taps == 1) return gather_rows(input, x_.sources, channels_, output);
+    for (int64_t i = 0; i < x_.output; ++i)
+      mix_taps(
+          x_, i, channels_, [&](int64_t source) { return input + source * channels_; },
+          output + i * channels_);
+  }
+
+  void run(const Call& call, int64_t row, int64_t end, float* scratch) const {
+    std::array<int64_t, most_taps> held;  // The input row in each part of the scratch.
+    held.fill(-1);
+    for (; row < end; ++row) {
+      const int64_t line = row % y_.output;
+      const int64_t top = row / y_.output * y_.input;
+      float* output = call.output().data<float>() + row * length_;
+      if (y_.taps == 1) {
+        const int64_t source = top + y_.sources[line];
+        if (std::exchange(held[0], source) == source) {
+          std::copy_n(output - length_, length_, output);
+        } else {
+          resize_row(call, source, output);
+        }
+        continue;
+      }
+      // The taps of an output are neighbours, so no two compete for a part.
+      const auto resized = [&](int64_t source) {
+        const int64_t part = source % y_.taps;
+        if (std::exchange(held[part], top + source) != top + source)
+          resize_row(call, top + source, scratch + part * length_);
+        return scratch + part * length_;
+      };
+      mix_taps(y_, line, length_, resized, output);
+    }
+  }
+
+  ResizeAxis y_, x_;
+  int64_t channels_, length_;
+  // With too few channels to fill a vector: the taps along a row, [tap][element].
+  std::vector<int32_t> sources_;
+  std::vector<float> weights_;
+};
 
 Kernel compile(const Group& group) {
-  return {[resize = Resize(group.first()),
-           nhwc = !keeps_channels(group.first(), 1)](const Preparation& preparation) {
-    const Image from(preparation.input(0).shape(), nhwc);
+  const Node node = group.first();
+  return {[resize = Resize(node), nhwc = !keeps_channels(node, 1),
+           moves_channels = is_channels_last(node.input(0).placement())](const Preparation& op) {
+    if (op.output().count() == 0) return op.run([](const Call&) {});
+    const Sizes shape = op.input(0).shape();
     auto axes =
-        resize.resolve(preparation.input(0).shape(), {}, preparation.input(Resize::scales_input),
-                       preparation.input(Resize::sizes_input));
+        resize.resolve(shape, {}, op.input(Resize::scales_input), op.input(Resize::sizes_input));
     const size_t first = nhwc ? 1 : 2;
     require(axes[first].taps <= most_taps && axes[first + 1].taps <= most_taps, "too many taps");
-    preparation.run(
-        [from, y = std::move(axes[first]), x = std::move(axes[first + 1])](const Call& call) {
-          const int64_t row_size = x.output * from.channels;
-          const bool is_nearest = y.taps == 1 && x.taps == 1;
-          share(call, from.batch * y.output, call.output().count() * element_cost,
-                [&](int64_t begin, int64_t end, size_t) {
-                  for (int64_t row = begin; row < end; ++row) {
-                    const int64_t line = row % y.output;
-                    const float* image = call.input(0).data<float>() + row / y.output * from.size();
-                    float* output = call.output().data<float>() + row * row_size;
-                    if (!is_nearest) {
-                      resize_row(y, x, line, from.channels, image, output);
-                    } else if (row > begin && line > 0 && y.sources[line] == y.sources[line - 1]) {
-                      std::copy_n(output - row_size, row_size, output);
-                    } else {
-                      gather_rows(image + y.sources[line] * from.row_size(), x.sources,
-                                  from.channels, output);
-                    }
-                  }
-                });
-        });
+    RowResizer resizer(std::move(axes[first]), std::move(axes[first + 1]),
+                       nhwc || moves_channels ? Image(shape, nhwc).channels : 1);
+    op.need_scratch(op.threads() * resizer.scratch_floats() * sizeof(float));
+    op.run(std::move(resizer));
   }};
 }
 

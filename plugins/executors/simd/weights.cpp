@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
+#include <vector>
 
 namespace graft::simd {
 
@@ -11,6 +13,13 @@ Floats WeightPool::allocate(int64_t count) {
   constexpr int64_t huge_page = int64_t{2} << 20;
   constexpr int64_t block_floats = 16 * huge_page / sizeof(float);
   count = round_up(std::max<int64_t>(count, 1), line_floats);
+  if (uses_heap_) {
+    struct alignas(line_floats * sizeof(float)) Line {
+      std::array<float, line_floats> items;
+    };
+    const auto lines = std::make_shared<std::vector<Line>>(count / line_floats);
+    return {lines, lines->front().items.data()};
+  }
   const std::lock_guard lock(mutex_);
   if (count > left_) {
     // Pages that are never touched cost address space only.

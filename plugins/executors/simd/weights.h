@@ -12,7 +12,10 @@ using Floats = std::shared_ptr<float>;
 // Hands out parts of huge pages: a run walks all the weights, and small pages would miss the TLB.
 class WeightPool {
  public:
-  explicit WeightPool(bool pairs_products = false) : pairs_products_(pairs_products) {}
+  explicit WeightPool(bool pairs_products = false) : WeightPool(pairs_products, false) {}
+
+  // For weights that last one run, and would not repay a huge page.
+  static WeightPool on_heap() { return {false, true}; }
 
   // Whether weights should be balanced; see balance.h.
   bool pairs_products() const { return pairs_products_; }
@@ -20,7 +23,10 @@ class WeightPool {
   Floats allocate(int64_t count);
 
  private:
-  bool pairs_products_;
+  WeightPool(bool pairs_products, bool uses_heap)
+      : pairs_products_(pairs_products), uses_heap_(uses_heap) {}
+
+  bool pairs_products_, uses_heap_;
   std::mutex mutex_;
   std::shared_ptr<void> block_;
   float* next_ = nullptr;

@@ -1,4 +1,4 @@
-// Convolutions and pools of volumes, and convolutions whose weights are computed.
+// Convolutions and pools of volumes.
 #include "common/axis_order.h"
 #include "expansions.h"
 
@@ -7,7 +7,6 @@ namespace {
 
 // Each tap takes a few nodes, and a copy of the input.
 constexpr int64_t most_depth_taps = 16;
-constexpr int64_t most_image_taps = 25;
 
 bool is_plain(const Function& f, size_t rank) {
   const AxisOrder order(f.node());
@@ -26,8 +25,8 @@ Sizes window_list(const Function& f, const char* name) {
 // The node's attributes for an image: of the volume's height and width, or of its depth alone.
 Attributes image_window(const Function& f, bool of_depth) {
   Attributes attributes = f.node().attributes();
-  for (const char* name : {"kernel_shape", "strides", "dilations"}) {
-    if (f.ints(name).empty()) continue;
+  for (const char* name : {"kernel_shape", "strides", "dilations", "output_padding"}) {
+    if (!f.has(name) || f.ints(name).empty()) continue;
     const Sizes list = f.ints(name);
     attributes.set({name, of_depth ? Sizes{list[0], 1} : list.slice(1)});
   }
@@ -37,43 +36,18 @@ Attributes image_window(const Function& f, bool of_depth) {
   return attributes;
 }
 
-// What one tap along the window's `spatial_axis` reads of the padded input, along its `axis`.
-Expr read_by_tap(const Function& f, const Expr& padded, int64_t axis, int64_t spatial_axis,
-                 int64_t tap) {
-  const int64_t later_taps = f[1].type().dim(2 + spatial_axis).value() - 1 - tap;
-  const int64_t dilation = window_list(f, "dilations")[spatial_axis];
+// What one tap along the depth reads of the padded input, whose depth is axis 1.
+Expr read_by_tap(const Function& f, const Expr& padded, int64_t tap) {
+  const int64_t later_taps = f[1].constant().dim(2) - 1 - tap;
+  const int64_t dilation = window_list(f, "dilations")[0];
   return op("Slice",
             {padded, Sizes{tap * dilation}, Sizes{later_taps > 0 ? -later_taps * dilation : to_end},
-             Sizes{axis}, Sizes{window_list(f, "strides")[spatial_axis]}});
-}
-
-// The filters, as rows, times a matrix with a column for each window.
-Exprs multiply_windows(const Function& f) {
-  // Quantised weights have kernels of their own.
-  if (!is_plain(f, 4) || f.integer("group") != 1 || !f[1].type().is_static() ||
-      f[1].producer("DequantizeLinear"))
-    return {};
-  const Sizes filter = sizes_of(f[1].type().shape());
-  if (product(filter.slice(2)) > most_image_taps) return {};
-  const Sizes pads = window_list(f, "pads");
-  const Expr padded = op("Pad", {f[0], Sizes{0, 0, pads[0], pads[1], 0, 0, pads[2], pads[3]}});
-  Exprs taps;
-  for (int64_t row = 0; row < filter[2]; ++row) {
-    const Expr rows = read_by_tap(f, padded, 2, 0, row);
-    for (int64_t column = 0; column < filter[3]; ++column)
-      taps.push_back(read_by_tap(f, rows, 3, 1, column));
-  }
-  const Expr x = taps.front();
-  const int64_t depth = product(filter.slice(1));
-  const Expr windows = reshape_to(concat(taps, 2), {dim(x, 0), depth, dim(x, 2) * dim(x, 3)});
-  const Expr sums =
-      plus(matmul(op("Flatten", {f[1]}), windows), f[2] ? unsqueeze(f[2], {1}) : Expr());
-  return {reshape_to(sums, {dim(x, 0), filter[0], dims_from(x, 2)})};
+             Sizes{1}, Sizes{window_list(f, "strides")[0]}});
 }
 
 // Each slice of the depth is an image, and each tap along the depth a convolution of some of them.
 Exprs convolve_volume(const Function& f) {
-  if (!is_plain(f, 5) || f[1].constant().dim(2) > most_depth_taps) return {};
+  if (!is_plain(f, 5) || !f[1].constant() || f[1].constant().dim(2) > most_depth_taps) return {};
   const int64_t taps = f[1].constant().dim(2);
   const Sizes pads = window_list(f, "pads");
   const Sizes depth_second{0, 2, 1, 3, 4};
@@ -82,13 +56,44 @@ Exprs convolve_volume(const Function& f) {
   Expr slices;
   Expr sum;
   for (int64_t tap = 0; tap < taps; ++tap) {
-    slices = read_by_tap(f, padded, 1, 0, tap);
+    slices = read_by_tap(f, padded, tap);
     const Expr images = reshape_to(slices, {dim(slices, 0) * dim(slices, 1), dims_from(slices, 2)});
     const Expr filter = squeeze(slice(f[1], 2, tap, tap + 1), {2});
     sum = plus(sum, op("Conv", {images, filter, tap == 0 ? f[2] : Expr()}, image_window(f, false)));
   }
   return {transpose(reshape_to(sum, {dim(slices, 0), dim(slices, 1), dims_from(sum, 1)}),
                     depth_second)};
+}
+
+// Each slice of the depth is an image. The taps along the depth count as channels of its result,
+// which Col2Im then adds where they land.
+Exprs convolve_volume_transposed(const Function& f) {
+  if (!is_plain(f, 5) || !f[1].constant() || !f.ints("output_shape").empty()) return {};
+  const Sizes filter = f[1].constant().shape();
+  const Sizes pads = window_list(f, "pads");
+  const int64_t stride = window_list(f, "strides")[0];
+  const int64_t dilation = window_list(f, "dilations")[0];
+  const int64_t extra = f.ints("output_padding").empty() ? 0 : f.ints("output_padding")[0];
+  if (extra >= stride) return {};
+  const Expr x = transpose(f[0], {0, 2, 1, 3, 4});
+  const Expr images = op("ConvTranspose",
+                         {reshape_to(x, {dim(x, 0) * dim(x, 1), dims_from(x, 2)}),
+                          reshape_to(f[1], {filter[0], filter[1] * filter[2], dims_from(f[1], 3)})},
+                         image_window(f, false));
+  const Expr area = dim(images, 2) * dim(images, 3);
+  const Expr taps =
+      transpose(reshape_to(images, {dim(x, 0), dim(x, 1), dim(images, 1), area}), {0, 2, 1, 3});
+  const Expr depth =
+      (dim(x, 1) - 1) * stride + ((filter[2] - 1) * dilation + 1 + extra - pads[0] - pads[3]);
+  const Expr y = op("Col2Im",
+                    {reshape_to(taps, {dim(x, 0), dim(images, 1), dim(x, 1) * area}),
+                     list({depth, area}), Sizes{filter[2], 1}},
+                    {{"strides", Sizes{stride, 1}},
+                     {"dilations", Sizes{dilation, 1}},
+                     {"pads", Sizes{pads[0], 0, pads[3], 0}}});
+  const Expr volume =
+      reshape_to(y, {dim(x, 0), filter[1] * f.integer("group"), depth, dims_from(images, 2)});
+  return {plus(volume, f[2] ? unsqueeze(f[2], {1, 2, 3}) : Expr())};
 }
 
 // Over the height and the width, and then over the depth.
@@ -107,9 +112,8 @@ Exprs pool_volume(const Function& f) {
 }  // namespace
 
 void add_window_lowerings(Expansions& table) {
-  table["Conv"] = [](const Function& f) {
-    return f[1].constant() ? convolve_volume(f) : multiply_windows(f);
-  };
+  table["Conv"] = convolve_volume;
+  table["ConvTranspose"] = convolve_volume_transposed;
   table["MaxPool"] = table["AveragePool"] = pool_volume;
 }
 

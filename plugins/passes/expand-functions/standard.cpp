@@ -45,7 +45,9 @@ Exprs affine_grid(const Function& f) {
     const Expr centres = cast(iota(size) * 2 + 1 - size, grid.dtype()) / cast(span, grid.dtype());
     Sizes shape = Sizes::filled(axis + 2, 1);
     shape[0] = -1;
-    grid = grid + reshape(centres, shape) * column(axis);
+    // Repeating a column along the width gives the arithmetic long rows.
+    const Expr factors = op("Expand", {column(axis), list({gather(f[1], Sizes{-1}), 1})});
+    grid = grid + reshape(centres, shape) * factors;
   }
   return {grid};
 }

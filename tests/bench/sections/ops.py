@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import Any
 
 import numpy as np
 import onnx
@@ -12,24 +13,34 @@ from onnx import helper, numpy_helper
 
 from bench.check import check_outputs
 from bench.engines import GRAFT, Run, load_graft, load_onnxruntime
-from bench.feeds import Feeds
+from bench.feeds import Array, Feeds
 from bench.options import Options
 from bench.report import SPEED_UP, Cell, Failure, Table, with_threads
-from bench.single_ops import Case, Random, all_cases
+from bench.single_ops import Case, Random, Several, all_cases
 
 OPSET = 23
 OLDER_OPSETS = {"RoiAlign": 21}  # ONNX Runtime lacks the later versions.
+DOMAIN_VERSIONS = {"ai.onnx.ml": 3}
 SECONDS = 0.004  # For each engine and case.
 SLOW = 1.5
 
 
+def _type_of(x: Array | list[Array]) -> onnx.TypeProto:
+    if isinstance(x, list):
+        return helper.make_sequence_type_proto(_type_of(x[0]))
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+
+
 def save_model(case: Case, path: Path) -> Feeds:
     rng = np.random.default_rng(0)
-    feeds, constants, names = {}, [], []
+    feeds: dict[str, Any] = {}
+    constants, names = [], []
     for index, operand in enumerate(case.operands):
         names.append(name := "" if operand is None else f"x{index}")
         if isinstance(operand, Random) and not operand.weight:
             feeds[name] = operand.draw(rng)
+        elif isinstance(operand, Several):
+            feeds[name] = [operand.item.draw(rng) for _ in range(operand.count)]
         elif isinstance(operand, Random):
             constants.append(numpy_helper.from_array(operand.draw(rng), name))
         elif operand is not None:
@@ -37,17 +48,18 @@ def save_model(case: Case, path: Path) -> Feeds:
             constants.append(numpy_helper.from_array(np.asarray(operand, dtype), name))
     outputs = [f"y{index}" for index in range(case.outputs)]
     domain, _, op = case.op.rpartition(".")
+    attributes = {
+        name: value.draw(rng).tolist() if isinstance(value, Random) else value
+        for name, value in case.attributes.items()
+    }
     graph = helper.make_graph(
-        [helper.make_node(op, names, outputs, domain=domain, **case.attributes)],
+        [helper.make_node(op, names, outputs, domain=domain, **attributes)],
         case.op,
-        [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
-            for name, x in feeds.items()
-        ],
+        [helper.make_value_info(name, _type_of(x)) for name, x in feeds.items()],
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         constants,
     )
-    versions = {domain: 1} | {"": OLDER_OPSETS.get(op, OPSET)}
+    versions = {domain: DOMAIN_VERSIONS.get(domain, 1)} | {"": OLDER_OPSETS.get(op, OPSET)}
     opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
     onnx.save(helper.make_model(graph, ir_version=10, opset_imports=opsets), path)
     return feeds

@@ -49,3 +49,21 @@ def test_float_remainders_are_exact():
     )
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(actual, np.fmod(a, b))
+
+
+def test_int32_quotients_are_exact():
+    rng = np.random.default_rng(0)
+    a = np.append(rng.integers(-(2**31), 2**31, 9999), -(2**31))
+    b = np.append(rng.integers(-(2**31), 2**31, 9999) >> rng.integers(32, size=9999) | 1, -1)
+    model = parse("g (int32[n] a, int32[n] b) => (y) { y = Div(a, b) }")
+    (actual,) = run(model, a=a.astype(np.int32), b=b.astype(np.int32))
+    np.testing.assert_array_equal(actual, ((a - np.fmod(a, b)) // b).astype(np.int32))
+
+
+@pytest.mark.parametrize("op", ["Tanh", "Sin", "Cos"])
+def test_float64_functions_keep_their_precision(op):
+    sizes = np.concatenate([[0, np.inf, np.nan], np.geomspace(1e-300, 1e9, 50_000)])
+    x = np.concatenate([sizes, -sizes])
+    (actual,) = run(parse(f"g (double[n] x) => (y) {{ y = {op}(x) }}"), x=x)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(actual, getattr(np, op.lower())(x), rtol=1e-14)

@@ -72,14 +72,11 @@ def test_convolutions_of_volumes(window, group):
     check("Conv", [VOLUME], [random(8, 4 // group, 3, 2, 2), random(8)], group=group, **window)
 
 
-@pytest.mark.parametrize(
-    "window", [{}, {"strides": [2, 3], "pads": [1, 0, 2, 3]}, {"dilations": [3, 2]}]
-)
-@pytest.mark.parametrize("kernel", [(1, 1), (3, 2)])
-def test_convolutions_with_computed_weights(window, kernel):
-    shapes = [(2, 4, 9, 7), (5, 4, *kernel)]
-    check("Conv", shapes, **window)
-    check("Conv", [*shapes, (5,)], **window)
+@pytest.mark.parametrize("window", [*WINDOWS, {"strides": [2, 3, 2], "output_padding": [1, 2, 0]}])
+@pytest.mark.parametrize("group", [1, 2, 4])
+def test_transposed_convolutions_of_volumes(window, group):
+    weights = [random(4, 3, 3, 2, 2), random(3 * group)]
+    check("ConvTranspose", [VOLUME], weights, group=group, **window)
 
 
 @pytest.mark.parametrize("window", WINDOWS)

@@ -16,6 +16,26 @@ constexpr auto divide = []<class T>(T a, T b) -> T {
   return a / b;
 };
 
+// Doubles divide these exactly, and in vectors.
+void divide_int32(const void* dividends, const void* divisors, void* out, int64_t count,
+                  Coefficients) {
+  const auto* a = static_cast<const int32_t*>(dividends);
+  const auto* b = static_cast<const int32_t*>(divisors);
+  in_wide_vectors([=] {
+    int32_t zeros = 0;
+    for (int64_t i = 0; i < count; ++i) zeros |= b[i] == 0 ? 1 : 0;
+    if (zeros != 0) refuse_zero();
+    for (int64_t i = 0; i < count; ++i) {
+      const double quotient = static_cast<double>(a[i]) / b[i];
+      static_cast<int32_t*>(out)[i] = static_cast<int32_t>(quotient < 0x1p31 ? quotient : -0x1p31);
+    }
+  });
+}
+
+Function division(DType dtype) {
+  return dtype == DType::i32 ? Function{divide_int32, dtype, dtype} : on_numbers(divide)(dtype);
+}
+
 // Has the dividend's sign.
 constexpr auto truncated_mod = []<class T>(T a, T b) -> T {
   if constexpr (std::is_integral_v<T>) {
@@ -116,7 +136,7 @@ void add_arithmetic_kernels(KernelTable& table) {
   table["Add"] = map_entry(on_numbers(add));
   table["Sub"] = map_entry(on_numbers(subtract));
   table["Mul"] = map_entry(on_numbers(multiply));
-  table["Div"] = map_entry(on_numbers(divide));
+  table["Div"] = map_entry(division);
   table["Mod"] = {[](Node node) {
     return map_kernel(node.flag("fmod") ? on_numbers(truncated_mod) : on_numbers(floored_mod));
   }};

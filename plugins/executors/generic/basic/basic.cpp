@@ -6,7 +6,6 @@ void graft::generic::add_basic_kernels(KernelTable& table) {
   basic::add_logic_kernels(table);
   basic::add_cast_kernels(table);
   basic::add_movement_kernels(table);
-  basic::add_pad_kernel(table);
   basic::add_indexing_kernels(table);
   basic::add_generating_kernels(table);
   basic::add_reduction_kernels(table);

@@ -10,7 +10,6 @@ void add_unary_kernels(KernelTable& table);
 void add_logic_kernels(KernelTable& table);
 void add_cast_kernels(KernelTable& table);
 void add_movement_kernels(KernelTable& table);
-void add_pad_kernel(KernelTable& table);
 void add_indexing_kernels(KernelTable& table);
 void add_generating_kernels(KernelTable& table);
 void add_reduction_kernels(KernelTable& table);
@@ -41,9 +40,6 @@ inline KernelEntry entry_for(void (*prepare)(const Preparation&, int64_t), const
 }
 
 inline size_t element_size(Tensor tensor) { return size_of(tensor.dtype()); }
-
-// Zero, false or the empty string, in an element of any type.
-alignas(GraftString) inline constexpr std::array<std::byte, sizeof(GraftString)> zero_element{};
 
 // A tensor seen as [outer, length, inner] around one of its axes.
 struct AroundAxis {

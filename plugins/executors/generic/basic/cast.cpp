@@ -48,14 +48,19 @@ std::string number_text(T value) {
 template <class T>
 void print_numbers(const Call& call, const Converter& widen) {
   const std::byte* in = call.input(0).data();
-  for (GraftString& string : call.output().span<GraftString>()) {
+  const auto strings = call.output().span<GraftString>();
+  std::string all;
+  for (GraftString& string : strings) {
     T value{};
     widen(in, 1, &value, 1);
     in += element_size(call.input(0));
     const std::string text = number_text(value);
-    auto* memory = static_cast<char*>(call.allocate_for_run(text.size()));
-    string = {memory, text.copy(memory, text.size())};
+    string.size = text.size();
+    all += text;
   }
+  auto* memory = static_cast<char*>(call.allocate_for_run(all.size()));
+  all.copy(memory, all.size());
+  for (GraftString& string : strings) string.data = std::exchange(memory, memory + string.size);
 }
 
 void prepare_numeric_cast(const Preparation& op, DType from, DType to, Rounding rounding) {

@@ -9,6 +9,7 @@
 #include "common/axes.h"
 #include "common/convert.h"
 #include "common/strided.h"
+#include "common/wide_vectors.h"
 #include "share.h"
 
 namespace graft::generic::basic {
@@ -49,8 +50,11 @@ void prepare_range_in(const Preparation& op) {
           delta = first_element<T>(op.input(2))](const Call& call) {
     const Tensor out = call.output();
     T* wide = narrows ? call.scratch<T>() : out.data<T>();
-    std::generate_n(wide, out.count(),
-                    [=, i = int64_t{0}]() mutable { return add(start, multiply(T(i++), delta)); });
+    share(call, out.count(), out.count(), [&](int64_t begin, int64_t end) {
+      in_wide_vectors([=] {
+        for (int64_t i = begin; i < end; ++i) wide[i] = add(start, multiply(T(i), delta));
+      });
+    });
     if (narrows) narrow(wide, 1, out.data(), out.count());
   });
 }

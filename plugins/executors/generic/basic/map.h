@@ -5,6 +5,7 @@
 #include "basic/basic.h"
 #include "common/convert.h"
 #include "common/strided.h"
+#include "common/wide_vectors.h"
 #include "share.h"
 
 namespace graft::generic::basic {
@@ -38,10 +39,14 @@ Function function_of() {
   using Returned = decltype(element(nullptr, nullptr, 0, {}));
   using Result = std::conditional_t<std::is_same_v<Returned, bool>, bool, T>;
   return {[](const void* a, const void* b, void* out, int64_t count, Coefficients c) {
-            for (int64_t i = 0; i < count; ++i) {
-              static_cast<Result*>(out)[i] = static_cast<Result>(
-                  Element()(static_cast<const T*>(a), static_cast<const T*>(b), i, c));
-            }
+            const auto loop = [=] {
+              for (int64_t i = 0; i < count; ++i) {
+                static_cast<Result*>(out)[i] = static_cast<Result>(
+                    Element()(static_cast<const T*>(a), static_cast<const T*>(b), i, c));
+              }
+            };
+            if constexpr (sizeof(T) == 8 * sizeof(Result)) return in_wide_vectors(loop);
+            loop();
           },
           dtype_of<T>, dtype_of<Result>};
 }

@@ -13,51 +13,15 @@ Kernel compile_view(Node /*node*/) {
 
 // Output 0 is this box of input 0.
 void prepare_box(const Preparation& op, const Sizes& box, const Strided& from) {
-  const StridedCopy copy(box, from, element_size(op.output()));
-  if (copy.is_contiguous()) return op.view(0, 0, copy.source_offset());
-  op.run([copy](const Call& call) {
-    share_copy(call, copy, call.input(0).data(), call.output().data());
-  });
-}
-
-// Output 0 is input 0, seen in `shape` and transposed.
-void prepare_transposed(const Preparation& op, const Sizes& shape, const Sizes& perm) {
-  prepare_box(op, permute(shape, perm), {permute(strides_of(shape), perm)});
+  prepare_copy(op, StridedCopy(box, from, element_size(op.output())));
 }
 
 Kernel compile_transpose(Node node) {
   return prepared_by([perm = Sizes(node.ints("perm"))](const Preparation& op) {
-    prepare_transposed(op, op.input(0).shape(), transpose_permutation(perm, op.input(0).rank()));
+    const Sizes shape = op.input(0).shape();
+    const Sizes order = transpose_permutation(perm, shape.size());
+    prepare_box(op, permute(shape, order), {permute(strides_of(shape), order)});
   });
-}
-
-Kernel compile_depth_to_space(Node node) {
-  const int64_t block = node.integer("blocksize");
-  return prepared_by([block, depth_first = node.text("mode") == "DCR"](const Preparation& op) {
-    const Ints in = op.input(0).dims();
-    const int64_t channels = op.output().dim(1);
-    if (depth_first) {
-      prepare_transposed(op, {in[0], block, block, channels, in[2], in[3]}, {0, 3, 4, 1, 5, 2});
-    } else {
-      prepare_transposed(op, {in[0], channels, block, block, in[2], in[3]}, {0, 1, 4, 2, 5, 3});
-    }
-  });
-}
-
-void prepare_space_to_depth(const Preparation& op, int64_t block) {
-  const Ints out = op.output().dims();
-  prepare_transposed(op, {out[0], op.input(0).dim(1), out[2], block, out[3], block},
-                     {0, 3, 5, 1, 2, 4});
-}
-
-void prepare_slice(const Preparation& op) {
-  const SliceWindow window = slice_window(op);
-  Strided from{strides_of(op.input(0).shape())};
-  for (size_t i = 0; i < from.strides.size(); ++i) {
-    from.offset += window.first[i].value() * from.strides[i];
-    from.strides[i] *= window.steps[i];
-  }
-  prepare_box(op, op.output().shape(), from);
 }
 
 void prepare_expand(const Preparation& op) {
@@ -93,6 +57,8 @@ struct JoinedRows {
   // Copies one part, between rows of these lengths.
   void copy(const Call& call, const std::byte* from, std::byte* to, int64_t columns,
             std::array<int64_t, 2> lengths) const {
+    if (around.outer == 1 && pays_to_share(call, columns))
+      return share_copy(call, StridedCopy({columns}, {{1}}, size), from, to);
     share(call, around.outer, around.outer * columns, [&](int64_t begin, int64_t end) {
       copy_matrix(from + begin * lengths[0] * size, to + begin * lengths[1] * size,
                   {end - begin, lengths}, {columns, {1, 1}}, size);
@@ -163,9 +129,8 @@ void add_movement_kernels(KernelTable& table) {
   for (const char* op : {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
     table[op] = {compile_view};
   table["Transpose"] = {compile_transpose};
-  table["DepthToSpace"] = {compile_depth_to_space};
-  table["SpaceToDepth"] = entry_for(prepare_space_to_depth, "blocksize");
-  table["Slice"] = entry_for(prepare_slice);
+  for (const char* op : {"Slice", "Pad", "DepthToSpace", "SpaceToDepth"})
+    table[op] = {[](Node node) { return compile_box_copy(node); }};
   table["Expand"] = entry_for(prepare_expand);
   table["Tile"] = entry_for(prepare_tile);
   table["Concat"] = entry_for(prepare_concat, "axis");

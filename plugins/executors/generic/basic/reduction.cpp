@@ -7,6 +7,7 @@
 #include "common/axes.h"
 #include "common/convert.h"
 #include "common/strided.h"
+#include "common/wide_vectors.h"
 #include "share.h"
 
 namespace graft::generic::basic {
@@ -100,32 +101,39 @@ struct Accumulator {
 };
 
 template <class Reducer, class T>
+void take_row(T* total, int64_t step, const T* x, int64_t count) {
+  const auto term = [](T element) { return Reducer::term(element); };
+  const auto combine = [](T a, T b) { return Reducer::combine(a, b); };
+  const auto take_each = [=](T* into, const T* from, int64_t length) {
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < length; ++i) into[i] = combine(into[i], term(from[i]));
+  };
+  if (step != 0) return take_each(total, x, count);
+  // A long row folds into several totals first, which makes it a loop for vectors too.
+  constexpr int64_t width = 16;
+  if (count >= 4 * width) {
+    std::array<T, width> parts;
+    std::transform(x, x + width, parts.begin(), term);
+    for (x += width, count -= width; count >= width; x += width, count -= width)
+      take_each(parts.data(), x, width);
+    *total = std::reduce(parts.begin(), parts.end(), *total, combine);
+  }
+  *total = std::transform_reduce(x, x + count, *total, combine, term);
+}
+
+template <class Reducer, class T>
 constexpr Accumulator accumulator{
     dtype_of<T>,
     [](void* totals, int64_t count, DType input) {
       std::fill_n(static_cast<T*>(totals), count, Reducer::template start<T>(input));
     },
     [](void* totals, int64_t step, const void* elements, int64_t count) {
-      T* total = static_cast<T*>(totals);
-      const T* x = static_cast<const T*>(elements);
-      const auto term = [](T element) { return Reducer::term(element); };
-      const auto combine = [](T a, T b) { return Reducer::combine(a, b); };
-      const auto take_each = [=](T* into, const T* from, int64_t length) {
-#pragma GCC unroll 1
-        for (int64_t i = 0; i < length; ++i) into[i] = combine(into[i], term(from[i]));
+      const auto loop = [=] {
+        take_row<Reducer>(static_cast<T*>(totals), step, static_cast<const T*>(elements), count);
       };
-      if (step != 0) return take_each(total, x, count);
-      // A long row of floats folds into several totals first, which makes it a loop for vectors
-      // too.
-      constexpr int64_t width = 16;
-      if (std::is_floating_point_v<T> && count >= 4 * width) {
-        std::array<T, width> parts;
-        std::transform(x, x + width, parts.begin(), term);
-        for (x += width, count -= width; count >= width; x += width, count -= width)
-          take_each(parts.data(), x, width);
-        *total = std::reduce(parts.begin(), parts.end(), *total, combine);
-      }
-      *total = std::transform_reduce(x, x + count, *total, combine, term);
+      if constexpr (std::is_same_v<Reducer, Min> || std::is_same_v<Reducer, Max>)
+        return in_wide_vectors(loop);
+      loop();
     },
     [](void* totals, int64_t count, int64_t elements_each) {
       for (T& total : std::span(static_cast<T*>(totals), count))

@@ -139,13 +139,19 @@ Kernel compile_lrn(Node node) {
   return float_kernel([=]<class T>(T, const Operands& call) {
     const AxisSplit split(call.input(0), 1);
     const T* x = call.input(0).data<T>();
-    for (int64_t i = 0; i < call.output().count(); ++i) {
-      const int64_t channel = i / split.inner % split.size;
-      const int64_t last = std::min(size / 2, split.size - 1 - channel);
-      double squares = 0;
-      for (int64_t step = -std::min((size - 1) / 2, channel); step <= last; ++step)
-        squares += std::pow(x[i + step * split.inner], 2);
-      call.output().data<T>()[i] = static_cast<T>(x[i] / std::pow(bias + alpha * squares, beta));
+    T* y = call.output().data<T>();
+    for (int64_t plane = 0; plane < split.outer * split.size; ++plane) {
+      const int64_t first = -std::min((size - 1) / 2, plane % split.size);
+      const int64_t last = std::min(size / 2, split.size - 1 - plane % split.size);
+      for (int64_t i = plane * split.inner; i < (plane + 1) * split.inner; ++i) {
+        double squares = 0;
+        for (int64_t step = first; step <= last; ++step)
+          squares += std::pow(x[i + step * split.inner], 2);
+        const auto base = static_cast<T>(bias + alpha * squares);
+        // The default exponent is two roots.
+        y[i] = x[i] / (beta == 0.75 ? std::sqrt(base) * std::sqrt(std::sqrt(base))
+                                    : std::pow(base, static_cast<T>(beta)));
+      }
     }
   });
 }

@@ -56,9 +56,12 @@ Kernel compile_max_pool(Node node) {
       using Limits = std::numeric_limits<T>;
       T largest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
       for (const int64_t source : window) {
-        if (source < 0 || (best >= 0 && !(x[plane + source] > largest))) continue;
-        best = source;
-        largest = x[plane + source];
+        if (source < 0) continue;
+        const T item = x[plane + source];
+        if (best < 0) best = source, largest = item;
+        best +=
+            (source - best) * static_cast<int64_t>(item > largest);  // A branch would mispredict.
+        largest = std::max(largest, item);
       }
       y[output] = largest;
       if (!indices) return;
@@ -93,9 +96,12 @@ Kernel compile_lp_pool(Node node) {
     T* y = call.output().data<T>();
     pooling.for_each_window(call, [&](int64_t plane, Ints window, int64_t output) {
       double sum = 0;
-      for (const int64_t source : window)
-        if (source >= 0) sum += std::pow(std::abs(x[plane + source]), p);
-      y[output] = static_cast<T>(std::pow(sum, 1 / p));
+      for (const int64_t source : window) {
+        if (source < 0) continue;
+        const double size = std::abs(x[plane + source]);
+        sum += p == 2 ? size * size : std::pow(size, p);
+      }
+      y[output] = static_cast<T>(p == 2 ? std::sqrt(sum) : std::pow(sum, 1 / p));
     });
   });
 }

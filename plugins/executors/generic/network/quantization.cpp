@@ -2,6 +2,7 @@
 #include "common/quantization.h"
 
 #include "common/strided.h"
+#include "common/wide_vectors.h"
 #include "network/network.h"
 
 namespace graft::generic::network {
@@ -17,12 +18,19 @@ struct Granularity {
     const Tensor x = call.input(0);
     const bool is_single = call.input(1).count() == 1;
     const AxisSplit split = is_single ? AxisSplit(Sizes{1, x.count()}, 0) : AxisSplit(x, axis);
-    const int64_t step = block > 0 && !is_single ? 1 : 0;
-    for (int64_t outer = 0, element = 0; outer < split.outer; ++outer) {
-      for (int64_t i = 0; i < split.size; ++i) {
-        const int64_t first =
-            step ? (outer * ((split.size - 1) / block + 1) + i / block) * split.inner : i;
-        for (int64_t j = 0; j < split.inner; ++j) visit(element++, first + j * step);
+    // A run has one scale, or one for each element.
+    const bool has_blocks = block > 0 && !is_single;
+    const bool is_last_axis = !has_blocks && !is_single && split.inner == 1;
+    const int64_t length = is_last_axis ? split.size : split.inner;
+    for (int64_t run = 0, element = 0, count = x.count(); element < count;
+         ++run, element += length) {
+      const int64_t i = is_last_axis ? 0 : run % split.size;
+      const int64_t first =
+          has_blocks ? (run / split.size * ((split.size - 1) / block + 1) + i / block) * length : i;
+      if (has_blocks || is_last_axis) {
+        for (int64_t j = 0; j < length; ++j) visit(element + j, first + j);
+      } else {
+        for (int64_t j = 0; j < length; ++j) visit(element + j, first);
       }
     }
   }
@@ -78,8 +86,12 @@ Kernel compile_dequantize(Node node) {
     Converter(x.dtype(), DType::f32)(x.data(), 1, values, x.count());
     const auto scales = widened_elements<float>(call.input(1));
     const auto zeros = zero_points_of<float>(call);
-    granularity.for_each(
-        call, [&](int64_t i, int64_t s) { values[i] = (values[i] - zeros[s]) * scales[s]; });
+    in_wide_vectors([&] {
+      granularity.for_each(
+          call, [values, zero = zeros.data(), scale = scales.data()](int64_t i, int64_t s) {
+            values[i] = (values[i] - zero[s]) * scale[s];
+          });
+    });
     if (!wide.empty()) Converter(DType::f32, y.dtype())(values, 1, y.data(), y.count());
   });
 }

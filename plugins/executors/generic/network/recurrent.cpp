@@ -125,9 +125,7 @@ void run_sequence(const Recurrence& layer, const Operands& call, int64_t directi
   const Tensor x = call.input(Recurrence::x);
   const Tensor lengths = call.input(Recurrence::sequence_lens);
   const int64_t steps = x.dim(layer.batch_first ? 1 : 0);
-  const int64_t length = lengths ? lengths.at<int64_t>(item) : steps;
-  require(length >= 0 && length <= steps, "sequence ", item, " has length ", length,
-          "; the input has ", steps, " steps");
+  const int64_t length = lengths ? checked_length(lengths, item, steps) : steps;
 
   const int64_t hidden = call.input(Recurrence::r).dim(2);
   const auto load = [&](Tensor initial) {

@@ -112,6 +112,21 @@ void normalize_rows(const float* input, float* output, int64_t rows, int64_t col
   }
 }
 
+void column_moments(const float* input, int64_t rows, int64_t columns, float* means,
+                    float* squares) {
+  for_vectors(columns, [=](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
+    Vec sum = splat(0), squared = splat(0);
+    for (int64_t r = 0; r < rows; ++r) sum += load(input + r * columns + i, count);
+    const Vec mean = sum / splat(static_cast<float>(rows));
+    for (int64_t r = 0; r < rows; ++r) {
+      const Vec difference = load(input + r * columns + i, count) - mean;
+      squared = hn::MulAdd(difference, difference, squared);
+    }
+    store(mean, means + i, count);
+    store(squared, squares + i, count);
+  });
+}
+
 void fold_columns(Fold fold, const float* input, int64_t stride, int64_t rows, int64_t columns,
                   float scale, float* output) {
   with_folding(fold, [=]<class F>(F) {
@@ -146,6 +161,7 @@ namespace graft::simd {
 
 HWY_EXPORT(softmax_rows);
 HWY_EXPORT(normalize_rows);
+HWY_EXPORT(column_moments);
 HWY_EXPORT(fold_columns);
 HWY_EXPORT(fold_rows);
 
@@ -156,6 +172,10 @@ void softmax_rows(const float* input, float* output, int64_t rows, int64_t colum
 void normalize_rows(const float* input, float* output, int64_t rows, int64_t columns,
                     const Normalization& how) {
   HWY_DYNAMIC_DISPATCH(normalize_rows)(input, output, rows, columns, how);
+}
+void column_moments(const float* input, int64_t rows, int64_t columns, float* means,
+                    float* squares) {
+  HWY_DYNAMIC_DISPATCH(column_moments)(input, rows, columns, means, squares);
 }
 void fold_columns(Fold fold, const float* input, int64_t stride, int64_t rows, int64_t columns,
                   float scale, float* output) {

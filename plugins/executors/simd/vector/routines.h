@@ -1,5 +1,5 @@
 // The inner loops. Each is compiled for every instruction set, and runs with the machine's best.
-// They work on float32, need no alignment, and touch nothing beyond their operands.
+// All but the last two work on float32. They need no alignment, and touch nothing else.
 #pragma once
 
 #include <graft/dtype.h>
@@ -257,6 +257,10 @@ struct Normalization {
 void normalize_rows(const float* input, float* output, int64_t rows, int64_t columns,
                     const Normalization& how);
 
+// The mean of each column, and its sum of squared differences from that.
+void column_moments(const float* input, int64_t rows, int64_t columns, float* means,
+                    float* squares);
+
 enum class Fold : uint8_t { sum, magnitudes, squares, max, min };  // The first three are sums.
 // output[c] = scale * the fold of column c
 void fold_columns(Fold fold, const float* input, int64_t stride, int64_t rows, int64_t columns,
@@ -267,6 +271,12 @@ void fold_rows(Fold fold, const float* input, int64_t rows, int64_t columns, flo
 // output = the sum of weights[i] * rows[i]
 void mix_rows(const float* const* rows, const float* weights, int64_t count, int64_t columns,
               float* output);
+// output[i] = the sum of weights[t][i] * input[sources[t][i]], without the terms of weight zero
+void mix_elements(const float* input, const int32_t* sources, const float* weights, int64_t taps,
+                  int64_t columns, float* output);
+// output[r][c] = input[r][c] * factors[c] + terms[r][c]
+void multiply_add_rows(const float* input, const float* factors, const Rows& terms, float* output,
+                       int64_t output_stride, int64_t rows, int64_t columns);
 void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
                float* output, int64_t output_stride);
 void gather_rows(const float* input, std::span<const int64_t> rows, int64_t columns, float* output);
@@ -275,5 +285,18 @@ void transpose(const float* input, int64_t input_stride, int64_t rows, int64_t c
                float* output, int64_t output_stride);
 // `gates` holds i, o, f and c before their activations.
 void lstm_cell(const float* gates, int64_t size, float* cell, float* hidden);
+
+// ---- Other types ----
+
+// Of dense matrices of float64 or int32.
+struct PlainProduct {
+  DType dtype;
+  const void *left, *right;
+  void* output;
+  int64_t rows, depth, columns;
+};
+void multiply_plain(const PlainProduct& product);
+// For tanh, sin and cos.
+void apply_to_doubles(Opcode code, const double* input, int64_t count, double* output);
 
 }  // namespace graft::simd

@@ -18,6 +18,32 @@ void mix_rows(const float* const* rows, const float* weights, int64_t row_count,
   });
 }
 
+void mix_elements(const float* input, const int32_t* sources, const float* weights, int64_t taps,
+                  int64_t columns, float* output) {
+  const hn::RebindToSigned<decltype(d)> integers;
+  for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
+    Vec sum = splat(-0.0F);
+    for (int64_t at = i; at < taps * columns; at += columns) {
+      const Vec weight = load(weights + at, count);
+      const Vec places = load(reinterpret_cast<const float*>(sources + at), count);
+      const Vec item = hn::GatherIndex(d, input, hn::BitCast(integers, places));
+      sum = hn::MulAdd(hn::IfThenZeroElse(weight == splat(0), item), weight, sum);
+    }
+    store(sum, output + i, count);
+  });
+}
+
+void multiply_add_rows(const float* input, const float* factors, const Rows& given, float* output,
+                       int64_t output_stride, int64_t rows, int64_t columns) {
+  const Rows terms = given;
+  for (int64_t r = 0; r < rows; ++r, input += columns, output += output_stride) {
+    for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
+      store(hn::MulAdd(load(input + i, count), load(factors + i, count), read(terms, r, i, count)),
+            output + i, count);
+    });
+  }
+}
+
 void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
                float* output, int64_t output_stride) {
   if (columns == 1) {
@@ -108,6 +134,8 @@ HWY_AFTER_NAMESPACE();
 namespace graft::simd {
 
 HWY_EXPORT(mix_rows);
+HWY_EXPORT(mix_elements);
+HWY_EXPORT(multiply_add_rows);
 HWY_EXPORT(copy_rows);
 HWY_EXPORT(gather_rows);
 HWY_EXPORT(transpose);
@@ -116,6 +144,15 @@ HWY_EXPORT(lstm_cell);
 void mix_rows(const float* const* rows, const float* weights, int64_t count, int64_t columns,
               float* output) {
   HWY_DYNAMIC_DISPATCH(mix_rows)(rows, weights, count, columns, output);
+}
+void mix_elements(const float* input, const int32_t* sources, const float* weights, int64_t taps,
+                  int64_t columns, float* output) {
+  HWY_DYNAMIC_DISPATCH(mix_elements)(input, sources, weights, taps, columns, output);
+}
+void multiply_add_rows(const float* input, const float* factors, const Rows& terms, float* output,
+                       int64_t output_stride, int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(multiply_add_rows)(input, factors, terms, output, output_stride, rows,
+                                          columns);
 }
 void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t columns,
                float* output, int64_t output_stride) {

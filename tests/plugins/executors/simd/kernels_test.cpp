@@ -72,6 +72,17 @@ TEST_P(Simd, MatMulOfTwoInputs) {
         "%c = const f32[7] random %y = Gemm(%a, %b, %c) {transB = 1, beta = 0.5}");
 }
 
+TEST_P(Simd, OtherTypes) {
+  for (const char* type : {"f64", "i32"})
+    for (const auto& [a, b] : {std::pair{"[2,3,5,19]", "[3,19,21]"},
+                               {"[71,130]", "[130,93]"},
+                               {"[19]", "[4,19,3]"},
+                               {"[4,19]", "[19]"},
+                               {"[4,0]", "[0,3]"}})
+      check(cat("%a: ", type, a, ", %b: ", type, b), "%y = MatMul(%a, %b)");
+  for (const char* op : {"Tanh", "Sin", "Cos"}) check("%x: f64[9001]", cat("%y = ", op, "(%x)"));
+}
+
 TEST_P(Simd, Epilogues) {
   const std::string product =
       "%w = const f32[20,450] random %c = const f32[450] random %p = MatMul(%x, %w)\n";
@@ -190,6 +201,56 @@ TEST_P(Simd, TransposedConvolutions) {
           images(5));
 }
 
+TEST_P(Simd, GroupedTransposedConvolutions) {
+  for (const auto& [groups, outputs] : {std::pair{2, 17}, {3, 1}, {18, 1}, {18, 2}})
+    for (const auto& [taps, window] : {std::pair{"2,2", "strides = [2,2]"},
+                                       {"4,3", "strides = [2,3], pads = [1,1,1,2]"},
+                                       {"2,3", "strides = [3,1], dilations = [1,2]"}})
+      check(image(18),
+            cat("%w = const f32[18,", outputs, ",", taps, "] random %b = const f32[",
+                groups * outputs, "] random %c = ConvTranspose(%x, %w, %b) {group = ", groups, ", ",
+                window, "} %y = Relu(%c)"),
+            images(18));
+}
+
+TEST_P(Simd, ConvolutionsWithComputedWeights) {
+  for (const int64_t groups : {1, 2, 18})
+    check(cat(image(18), ", %k: f32[18,", 18 / groups, ",3,2], %b: f32[18]"),
+          cat("%y = Conv(%x, %k, %b) {pads = [1,0,2,1], strides = [1,2], group = ", groups, "}"),
+          images(18));
+  check("%x: f32[2,3,40], %k: f32[5,3,16]", "%y = Conv(%x, %k) {strides = [8]}");
+  check("%x: f32[2,6,7,3], %k: f32[3,3,3,5]",
+        R"(%y = Conv(%x, %k) {data_format = "NHWC", filter_format = "HWCN"})");
+}
+
+TEST_P(Simd, ImagesStayChannelsLast) {
+  const std::string pool = "MaxPool(%x) {kernel_shape = [2,2], pads = [0,0,1,1]}";
+  for (const int64_t channels : {4, 36}) {
+    for (const char* node :
+         {"Slice(%p, %starts, %ends)", "Slice(%p, %ends, %starts, _, %back)", "Pad(%p, %pads, %v)",
+          R"(Pad(%p, %pads) {mode = "reflect"})", R"(Pad(%p, %pads) {mode = "edge"})",
+          R"(Pad(%p, %pads) {mode = "wrap"})", "DepthToSpace(%p) {blocksize = 2}",
+          R"(DepthToSpace(%p) {blocksize = 2, mode = "CRD"})", "SpaceToDepth(%p) {blocksize = 2}",
+          "InstanceNormalization(%p, %c, %c)", "Resize(%p, _, %s)",
+          R"(Resize(%p, _, %s) {mode = "linear"})", R"(Resize(%p, _, %s) {mode = "cubic"})"}) {
+      const std::string start =
+          cat("%starts = const i64[4] [0,1,2,1] %ends = const i64[4] [9,3,-1,99] "
+              "%back = const i64[4] [-1,-1,-2,-1] %pads = const i64[8] [0,1,2,-1,0,2,1,9] "
+              "%v = const f32[] [3] %s = const f32[4] [1,1,2.5,0.75] %c = const f32[",
+              channels, "] random %p = ", pool);
+      const std::vector<InputShapes> shapes{{{"x", {2, channels, 6, 8}}},
+                                            {{"x", {3, channels, 38, 30}}}};
+      const std::string body =
+          cat(start, " %m = ", node, " %y = MaxPool(%m) {kernel_shape = [1,2]}");
+      check(image(channels), body, shapes);
+      check(image(channels), cat(start, " %y = ", node), shapes);
+      const auto nodes =
+          inspect_text(cat("graph(", image(channels), ") {", body, " return %y }")).nodes;
+      EXPECT_EQ(std::ranges::count(nodes, "ConvertLayout", &NodeReport::op), 2) << node;
+    }
+  }
+}
+
 TEST_P(Simd, PoolsAndResizes) {
   for (const char* node :
        {"MaxPool(%x) {kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]}",
@@ -257,6 +318,15 @@ TEST_P(Simd, Gru) {
               "random\n",
               R"(%all, %last = GRU(%x, %w, %r, %b, _, %h) {direction = "bidirectional", )",
               "hidden_size = 19, linear_before_reset = ", linear, "} %y = Add(%all, %last)"));
+}
+
+TEST_P(Simd, SequencesOfDifferentLengths) {
+  for (const auto& [op, rows] : {std::pair{"RNN", 19}, {"GRU", 57}, {"LSTM", 76}})
+    check("%x: f32[5,6,4], %h: f32[2,6,19]",
+          cat("%w = const f32[2,", rows, ",4] random %r = const f32[2,", rows, ",19] random ",
+              "%lengths = const i32[6] [5,2,0,4,4,1] %all, %last = ", op,
+              R"((%x, %w, %r, _, %lengths, %h) {direction = "bidirectional", hidden_size = 19})",
+              " %y = Add(%all, %last)"));
 }
 
 TEST_P(Simd, SumsAndMeans) {
