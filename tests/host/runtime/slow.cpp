@@ -10,7 +10,7 @@ namespace {
 
 using namespace graft;
 
-void copy(const Call& call) {
+void pass_on(const Call& call) {
   std::copy_n(call.input(0).data(), call.input(0).byte_size(), call.output().data());
 }
 
@@ -23,7 +23,7 @@ void keep_positives(const Call& call) {
 
 void check(const Call& call) {
   require(call.input(0).at<float>(0) >= 0, "the device met a negative number");
-  copy(call);
+  pass_on(call);
 }
 
 class Slow : public Executor {
@@ -33,7 +33,7 @@ class Slow : public Executor {
   bool claims(Node node) const override { return node.op().starts_with("Slow"); }
 
   Kernel compile(Node node) const override {
-    const auto work = node.is("Slow") ? copy : node.is("SlowCheck") ? check : keep_positives;
+    const auto work = node.is("Slow") ? pass_on : node.is("SlowCheck") ? check : keep_positives;
     return {[this, work, name = std::string(node.name())](const Preparation& preparation) {
       note("prepare", name);
       preparation.run([this, work, &name](const Call& call) {

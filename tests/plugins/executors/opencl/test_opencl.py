@@ -13,6 +13,7 @@ import graft
 from bench.check import check_outputs, expected_outputs
 from bench.engines import load_graft
 from bench.models import HEADLINE, MODELS
+from conformance import suite
 
 CASES = sorted((Path(__file__).parents[3] / "models/cases").iterdir())
 EAGER = {"pass": "partition", "options": {"least_work": 0, "work_per_element": 0}}
@@ -84,6 +85,12 @@ class Bench:
         session = self.load(text)
         for feed in feeds:
             check_outputs(session.run(None, feed), reference.run(None, feed))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _needs_the_plugin():
+    if "opencl" not in [part["name"] for part in report("plugins")]:
+        pytest.skip("Graft was built without OpenCL or CLBlast")
 
 
 @pytest.fixture
@@ -274,9 +281,9 @@ def check(*arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("op", ["Softmax", "LayerNormalization", "MaxPool", "Transpose"])
+@pytest.mark.parametrize("op", ["Conv", "LayerNormalization", "MaxPool", "Softmax", "Transpose"])
 def test_kernels_agree_with_generic(op):
-    check("--op", op)
+    check("--op", op, "--graphs", 3)
 
 
 @pytest.mark.full
@@ -289,6 +296,18 @@ def test_all_kernels_agree_with_generic():
 def test_case(bench, case):
     process = command("test", "--pipeline", bench.pipeline(), case)
     assert process.returncode == 0, process.stdout + process.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "case",
+    [case for case in suite.CASES if not suite.refusal_of(case) and not suite.is_random(case)],
+    ids=lambda case: case.name,
+)
+def test_backend_suite(bench, case):
+    session = graft.InferenceSession(case / "model.onnx", pipeline=bench.pipeline())
+    for feeds, expected in suite.data_sets(case):
+        suite.assert_matches(session.run(None, feeds), expected)
 
 
 @pytest.mark.full
