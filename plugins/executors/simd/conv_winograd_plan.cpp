@@ -114,17 +114,20 @@ class WinogradPlan : public ConvPlan {
     const Image& image = geometry_.output;
     const ConvRun& run = block.run;
     const Finish finish = run.epilogue.finish(run.call);
+    int64_t left = corner_of(block.first + begin).x;  // Where the chain has yet to run.
     for (int64_t i = begin; i < end; ++i) {
       const auto [n, y, x] = corner_of(block.first + i);
       if (!winograd_output(tile_at(image, y, x), block.outputs + i * tile_stride(image),
                            run.output + n * image.size(), finish.at(n * image.size(), 0)))
         block.is_finite = false;
-      if (!run.epilogue.has_chain()) continue;
+      const int64_t right = std::min(x + conv_.tile(), image.width);
+      if (!run.epilogue.has_chain() || (right < image.width && i + 1 < end)) continue;
       for (int64_t line = y; line < std::min(y + conv_.tile(), image.height); ++line) {
-        const int64_t offset = n * image.size() + line * image.row_size() + x * image.channels;
+        const int64_t offset = n * image.size() + line * image.row_size() + left * image.channels;
         run.epilogue.run_chain(run.call, run.output + offset, image.channels, offset, 0,
-                               std::min(conv_.tile(), image.width - x), image.channels);
+                               right - left, image.channels);
       }
+      left = 0;
     }
   }
 

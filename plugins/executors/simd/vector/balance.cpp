@@ -80,7 +80,8 @@ bool scale_left_rows(const LeftScaling& given) {
     job.row_terms[r] = 0;
     if (!job.pairs) continue;
     const Vec mean = hn::SumOfLanes(d, squares[0] + squares[1]) * splat(2.0F / job.length);
-    if (const float size = hn::GetLane(mean); !(size > 0x1p-100F && size < 0x1p100F)) [[unlikely]] {
+    const bool is_ordinary = hn::GetLane(mean) > 0x1p-100F && hn::GetLane(mean) < 0x1p100F;
+    if (!is_ordinary) [[unlikely]] {
       const bool is_zero = hn::AllTrue(d, hn::Abs(any) == splat(0));
       job.row_factors[r] = is_zero ? 0 : 1;
       is_in_range &= is_zero;
