@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import report
 from bench.chart import to_svg
-from bench.engines import GRAFT
+from bench.engines import GRAFT, use_pipeline
 from bench.models import HEADLINE, MODELS, WIDER
 from bench.options import Options
 
@@ -66,6 +66,9 @@ def _parse_arguments() -> argparse.Namespace:
         default=1.2,
         help="time spent on each engine, per model and thread count (default: %(default)s)",
     )
+    parser.add_argument(
+        "--pipeline", default="default", metavar="NAME|FILE", help="Graft's (default: %(default)s)"
+    )
     parser.add_argument("--match", default="", metavar="REGEX", help="for --ops: only these cases")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speed-ups, as SVG")
@@ -77,6 +80,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = _parse_arguments()
+    use_pipeline(arguments.pipeline)
     models = [MODELS[name] for name in arguments.models]
     options = Options(
         models, arguments.threads, arguments.seconds, arguments.cases, arguments.match

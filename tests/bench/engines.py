@@ -11,6 +11,8 @@ from typing import Any
 
 from bench.feeds import Array, Feeds
 
+_PIPELINE_VARIABLE = "GRAFT_BENCH_PIPELINE"
+
 # The outputs come in the model's order, and may be overwritten by the next call.
 Run = Callable[[Feeds], Sequence[Array]]
 
@@ -64,7 +66,17 @@ def _session_run(session: Any) -> Run:
     return lambda feeds: session.run(None, feeds)
 
 
+def pipeline() -> str:
+    return os.environ.get(_PIPELINE_VARIABLE, "default")
+
+
+def use_pipeline(name: str) -> None:
+    """For Graft, here and in the processes that this one starts."""
+    os.environ[_PIPELINE_VARIABLE] = name
+
+
 def load_graft(path: Path, threads: int, **options: Any) -> Run:
+    options.setdefault("pipeline", pipeline())
     return _session_run(_graft().InferenceSession(str(path), threads=threads, **options))
 
 

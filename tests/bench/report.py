@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
-from bench.engines import ENGINES, GRAFT
+from bench.engines import ENGINES, GRAFT, pipeline
 from bench.measure import Result
 
 Cell = str | float | None
@@ -81,6 +81,7 @@ def _setup() -> dict[str, str]:
         "CPU": f"{match[1] if match else platform.machine()} ({os.cpu_count()} logical cores)",
         "Python": platform.python_version(),
         **{engine.name: engine.version() for engine in ENGINES},
+        "Graft's pipeline": pipeline(),
     }
 
 

@@ -71,3 +71,18 @@ def test_a_host_with_no_plugins_says_so(installation, source_dir):
     assert "found no plugins" in run.stderr
     listing = installation.graft("plugins")
     assert "found no plugins" in listing.stdout + listing.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["dnnl", "opencl"])
+def test_a_back_end_builds_alone(name, installation, source_dir, tmp_path):
+    shipped = installation.prefix / f"lib/graft/plugins/{name}.so"
+    if not shipped.exists():
+        pytest.skip(f"Graft was built without the library of {name}")
+    shipped.unlink()
+    project = shutil.copytree(source_dir / "plugins/executors" / name, tmp_path / name)
+    build(project, installation.prefix / "lib/cmake/graft")
+
+    arguments = ["--check", name, "--op", "MatMul", "--graphs", 2, "--plugins", project / "build"]
+    command = [installation.prefix / "bin/graft", "plugins", *map(str, arguments)]
+    assert "1 ops passed" in subprocess.check_output(command, text=True)
