@@ -20,3 +20,7 @@ foreach(source IN LISTS test_sources)
   endif()
   target_sources(${name}_test PRIVATE ${source})
 endforeach()
+
+graft_add_plugin(planted host/cli/planted.cpp)
+target_compile_options(planted PRIVATE -O0)
+set_target_properties(planted PROPERTIES LIBRARY_OUTPUT_DIRECTORY planted)

@@ -1,9 +1,21 @@
 find_package(CLI11 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(graft_cli ${sources})
 set_target_properties(graft_cli PROPERTIES OUTPUT_NAME graft)
 target_link_libraries(graft_cli PRIVATE graft_tools CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing arguments and printing JSON take no time to run, but long to optimise.
 set_source_files_properties(main.cpp json_output.cpp PROPERTIES COMPILE_OPTIONS -O0)
+file(GLOB tool_sources stages.cpp verify/*.cpp view/*.cpp)
+set_source_files_properties(${tool_sources} PROPERTIES COMPILE_OPTIONS -Og)
+
+# The page of `graft view`, as one string literal.
+foreach(file style.css layout.js drawing.js controls.js page.html)
+  cmake_path(GET file STEM name)
+  file(READ view/${file} ${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS view/${file})
+endforeach()
+file(CONFIGURE OUTPUT view/page.inc CONTENT "R\"page(${page})page\"" @ONLY)
+target_include_directories(graft_cli PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
+
 install(TARGETS graft_cli RUNTIME DESTINATION bin)

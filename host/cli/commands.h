@@ -71,6 +71,16 @@ struct PassDiff {
 std::vector<PassDiff> pass_diffs(const std::filesystem::path& model, const SessionOptions& options,
                                  const std::string& after);
 
+struct ViewReport {
+  std::filesystem::path file;
+  size_t stages = 0;
+  std::string why_not_timed;  // Empty unless the model failed to run.
+};
+
+// Unless it `runs` the model, the page has no times.
+ViewReport view(const std::filesystem::path& model, const std::filesystem::path& file,
+                const SessionOptions& options, const FeedArguments& feed, bool runs);
+
 OptimizeReport opt(const std::filesystem::path& model, const std::filesystem::path& output,
                    const SessionOptions& options, const FeedArguments& feed_arguments, bool verify);
 

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "npy.h"
+#include "signature.h"
 #include "tools/random_inputs.h"
 
 namespace graft::cli {
@@ -38,6 +39,16 @@ void FeedArguments::add_shape(const std::string& argument) {
   add_once(shapes, "--shape", argument.substr(0, equals), *shape);
 }
 
+std::map<std::string, Array> FeedArguments::read(const std::vector<ValueSignature>& inputs) const {
+  std::map<std::string, Array> arrays;
+  for (const auto& [name, file] : files) {
+    arrays[name] = read_npy(file, inputs[index_by_name(inputs, name, "input")].dtype);
+    if (shapes.contains(name))
+      throw UsageError(cat("input \"", name, "\" has both --input and --shape"));
+  }
+  return arrays;
+}
+
 SessionOptions FeedArguments::applied_to(SessionOptions options) const {
   for (const auto& [name, file] : files) options.fed.push_back(name);
   for (const auto& [name, shape] : shapes) options.fed.push_back(name);
@@ -45,20 +56,15 @@ SessionOptions FeedArguments::applied_to(SessionOptions options) const {
 }
 
 Feed::Feed(const Session& session, const FeedArguments& arguments)
-    : session_(session), timeout_(arguments.timeout), arrays_(session.inputs().size()) {
+    : session_(session), timeout_(arguments.timeout) {
   tools::InputShapes given = arguments.shapes;
-  for (const auto& [name, file] : arguments.files) {
-    const size_t index = session.input_index(name);
-    arrays_[index] = read_npy(file, session.inputs()[index].dtype);
-    if (!given.emplace(name, arrays_[index].view().shape()).second)
-      throw UsageError(cat("input \"", name, "\" has both --input and --shape"));
-  }
-
+  const std::map<std::string, Array> files = arguments.read(session.inputs());
+  for (const auto& [name, array] : files) given[name] = array.view().shape();
   const std::vector<Sizes> shapes = tools::choose_shapes(session, given, std::array<int64_t, 1>{1});
+  arrays_ = tools::make_inputs(session.inputs(), shapes, files, arguments.seed, false);
   for (size_t i = 0; i < arrays_.size(); ++i) {
     const ValueSignature& input = session.inputs()[i];
-    if (arguments.files.contains(input.name)) continue;
-    arrays_[i] = tools::random_array(input.dtype, shapes[i], arguments.seed * arrays_.size() + i);
+    if (files.contains(input.name)) continue;
     random_.push_back(i);
     std::cerr << cat("note: input \"", input.name, "\" is a random ", input.dtype,
                      arrays_[i].view().dims(), '\n');

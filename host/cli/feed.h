@@ -20,6 +20,9 @@ struct FeedArguments {
   void add_file(const std::string& argument);   // NAME=FILE
   void add_shape(const std::string& argument);  // NAME=1x3x224x224
 
+  // The files, by the names of their inputs.
+  std::map<std::string, Array> read(const std::vector<ValueSignature>& inputs) const;
+
   // With every input that is named here fed, though it be optional.
   SessionOptions applied_to(SessionOptions options) const;
 };

@@ -25,4 +25,10 @@ void write_file(const std::filesystem::path& path, std::initializer_list<std::st
   if (!file) fail("cannot write ", path.string(), ": ", std::strerror(errno));
 }
 
+void make_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  require(!error, "cannot make the folder ", path.string(), ": ", error.message());
+}
+
 }  // namespace graft::cli

@@ -9,5 +9,6 @@ namespace graft::cli {
 
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
+void make_folder(const std::filesystem::path& path);  // And those above it.
 
 }  // namespace graft::cli

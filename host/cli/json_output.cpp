@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "output.h"
+#include "view/picture.h"
 
 namespace graft::cli {
 namespace {
@@ -91,6 +92,42 @@ Json part_json(const PartReport& part) {
           {"ops", part.ops}};
 }
 
+Json fault_json(const VerifyReport::Fault& fault) {
+  return {{"pass", text_or_null(fault.pass)},
+          {"rule", text_or_null(fault.rule)},
+          {"rewrite", fault.rewrite > 0 ? Json(fault.rewrite) : Json()},
+          {"executor", text_or_null(fault.executor)},
+          {"op", text_or_null(fault.op)},
+          {"nodes", fault.nodes},
+          {"text", fault.text},
+          {"inputs", fault.inputs},
+          {"problem", fault.problem},
+          {"error", fault.error ? Json(*fault.error) : Json()}};
+}
+
+Json picture_node_json(const Picture::Node& node) {
+  const auto source_json = [](const Picture::Source& source) {
+    Json json{{"id", source.id}};
+    if (source.is_control) json["isControl"] = true;
+    if (source.closes_loop) json["closesLoop"] = true;
+    return json;
+  };
+  return {{"id", node.id},
+          {"scope", node.scope},
+          {"isPort", node.is_port},
+          {"op", node.op},
+          {"name", node.name},
+          {"executor", node.executor},
+          {"text", node.text},
+          {"fault", node.fault},
+          {"from", node.from},
+          {"members", node.members},
+          {"outputs", node.outputs},
+          {"sources", list_of(node.sources, source_json)},
+          {"subgraphs", node.subgraphs},
+          {"ms", milliseconds(node.seconds)}};
+}
+
 }  // namespace
 
 void print_json(const RunReport& report) {
@@ -143,6 +180,44 @@ void print_json(const Inspection& inspection) {
          {"passes", list_of(inspection.passes, pass_json)},
          {"nodes", list_of(inspection.nodes, node_json)},
          {"text", inspection.text}});
+}
+
+void print_json(const VerifyReport& report) {
+  const auto checks_json = [](const std::vector<VerifyReport::Check>& checks, const char* unit) {
+    return list_of(checks, [&](const VerifyReport::Check& check) -> Json {
+      return {{"name", check.name}, {unit, check.count}, {"result", check.result}};
+    });
+  };
+  Json reduced;
+  if (const auto& made = report.reduced)
+    reduced = {{"folder", made->folder.string()}, {"nodes", made->nodes}, {"replay", made->replay}};
+  print({{"inputs", report.inputs},
+         {"passes", checks_json(report.passes, "rewrites")},
+         {"executors", checks_json(report.executors, "nodes")},
+         {"notes", report.notes},
+         {"fault", report.fault ? fault_json(*report.fault) : Json()},
+         {"reduced", reduced}});
+}
+
+void print_json(const ViewReport& report) {
+  print({{"file", report.file.string()},
+         {"stages", report.stages},
+         {"why_not_timed", text_or_null(report.why_not_timed)}});
+}
+
+std::string picture_json(const Picture& picture) {
+  const auto stage_json = [](const Picture::Stage& stage) -> Json {
+    return {{"name", stage.name},
+            {"rewrites", object_of(stage.rewrites, std::identity())},
+            {"nodes", stage.nodes}};
+  };
+  return dump({{"model", picture.model},
+               {"pipeline", picture.pipeline},
+               {"whyNotTimed", picture.why_not_timed},
+               {"executors", picture.executors},
+               {"nodes", list_of(picture.nodes, picture_node_json)},
+               {"stages", list_of(picture.stages, stage_json)}},
+              -1);
 }
 
 void print_json(const std::vector<PassDiff>& diffs) {

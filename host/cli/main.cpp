@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "output.h"
+#include "worker.h"
 
 namespace graft::cli {
 namespace {
@@ -29,6 +30,8 @@ class Program {
     add_test();
     add_inspect();
     add_opt();
+    add_verify();
+    add_view();
     add_plugins();
   }
 
@@ -102,6 +105,34 @@ class Program {
       if (pipeline->empty()) options_.pipeline = "export";
       print(opt(model_, optimized_, options_, feed_, !skips_verifying_));
     });
+  }
+
+  void add_verify() {
+    CLI::App& command =
+        add_running_command("verify", "Find the rewrite or the kernel that changes a result");
+    command.add_option("--reduce", verify_.reduced, "Shrink a fault to a case for `graft test`")
+        ->type_name("DIR");
+    command.add_flag("--each-pass", verify_.checks_each_pass,
+                     "Check after each pass, even if the reference is slow");
+    command
+        .add_option("--tolerance", verify_.tolerance,
+                    "The error allowed, as a share of an output's largest element")
+        ->check(CLI::Range(0.0, 1.0).description(""));
+    command.get_option("--timeout")->description("Seconds that a pass or a run may take");
+    command.callback([this] {
+      status_ = static_cast<ExitStatus>(in_worker(feed_.timeout, [this] {
+        const VerifyReport report = verify(model_, options_, feed_, verify_);
+        print(report);
+        return report.fault ? failure : success;
+      }));
+    });
+  }
+
+  void add_view() {
+    CLI::App& command = add_running_command("view", "Draw the graph, pass by pass, as a web page");
+    command.add_option("-o", page_, "Where to write it")->type_name("OUT.html")->required();
+    command.add_flag("--no-run", skips_running_, "Do not run the model to time its nodes");
+    command.callback([this] { print(view(model_, page_, options_, feed_, !skips_running_)); });
   }
 
   void add_plugins() {
@@ -222,6 +253,9 @@ class Program {
   bool shows_diffs_ = false;
   std::filesystem::path optimized_;
   bool skips_verifying_ = false;
+  VerifyArguments verify_;
+  std::filesystem::path page_;
+  bool skips_running_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <graft/plugins.h>
 
 #include "commands.h"
+#include "verify/verify.h"
 
 namespace graft::cli {
 
@@ -16,6 +17,8 @@ void print_text(const CheckReport::Op& op);
 void print_text(const CheckReport& report);  // The closing line only.
 void print_text(const OptimizeReport& report);
 void print_text(const Inspection& inspection);
+void print_text(const VerifyReport& report);
+void print_text(const ViewReport& report);
 void print_text(const std::vector<PassDiff>& diffs);
 void print_text(const std::vector<PartReport>& parts);
 
@@ -25,6 +28,8 @@ void print_json(const TestReport& report);
 void print_json(const CheckReport& report);
 void print_json(const OptimizeReport& report);
 void print_json(const Inspection& inspection);
+void print_json(const VerifyReport& report);
+void print_json(const ViewReport& report);
 void print_json(const std::vector<PassDiff>& diffs);
 void print_json(const std::vector<PartReport>& parts);
 

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "commands.h"
+#include "files.h"
 #include "npy.h"
 
 namespace graft::cli {
@@ -50,11 +51,7 @@ RunReport run(const std::filesystem::path& model, const SessionOptions& options,
               const FeedArguments& feed_arguments, const std::filesystem::path& output_folder) {
   const Session session(model, feed_arguments.applied_to(options));
   const Feed feed(session, feed_arguments);
-  if (!output_folder.empty()) {
-    std::error_code error;
-    std::filesystem::create_directories(output_folder, error);
-    require(!error, "cannot make the folder ", output_folder.string(), ": ", error.message());
-  }
+  if (!output_folder.empty()) make_folder(output_folder);
 
   const std::vector<Array> arrays = feed.run();
 

@@ -5,8 +5,7 @@
 
 namespace graft::cli {
 
-std::vector<Stage> record_stages(Compiler& compiler, const std::string& after,
-                                 decltype(Observer::before_pass) before_pass) {
+std::vector<Stage> record_stages(Compiler& compiler, const std::string& after) {
   std::vector<Stage> stages;
   std::map<std::string, size_t> rewrites;
   std::unordered_map<const ir::Node*, size_t> ids;
@@ -24,8 +23,7 @@ std::vector<Stage> record_stages(Compiler& compiler, const std::string& after,
 
   name_anew(ir::all_nodes(compiler.model()));
   record(nullptr);
-  compiler.observe({.before_pass = std::move(before_pass),
-                    .after_rewrite =
+  compiler.observe({.after_rewrite =
                         [&](const Rewrite& rewrite) {
                           ++rewrites[rewrite.rule];
                           name_anew(rewrite.added);

@@ -17,7 +17,6 @@ struct Stage {
 };
 
 // Runs the passes as Compiler::run_passes does. The stages must not outlive the compiler.
-std::vector<Stage> record_stages(Compiler& compiler, const std::string& after = {},
-                                 decltype(Observer::before_pass) before_pass = {});
+std::vector<Stage> record_stages(Compiler& compiler, const std::string& after = {});
 
 }  // namespace graft::cli

@@ -1,5 +1,6 @@
-// A case is a folder with a model and test_data_set_N/{input,output}_K.pb.
+// A case is a folder with a model and test_data_set_N/{input,output}_K.pb, or .npy.
 #include "commands.h"
+#include "npy.h"
 #include "tools/compare.h"
 
 namespace graft::cli {
@@ -57,11 +58,21 @@ std::vector<Tensor> match(const std::vector<NamedArray>& tensors,
   return matched;
 }
 
+std::vector<NamedArray> read_files(const fs::path& folder, std::string_view prefix,
+                                   const SessionOptions& options,
+                                   const std::vector<ValueSignature>& values) {
+  auto arrays = read_tensors(numbered_entries(folder, prefix, ".pb"), options, values);
+  for (const fs::path& file : numbered_entries(folder, prefix, ".npy")) {
+    const bool is_spare = arrays.size() >= values.size();
+    arrays.push_back(
+        {"", read_npy(file, is_spare ? DType::undefined : values[arrays.size()].dtype)});
+  }
+  return arrays;
+}
+
 void check_data_set(const Session& loaded, const fs::path& folder, const SessionOptions& options) {
-  const auto inputs =
-      read_tensors(numbered_entries(folder, "input_", ".pb"), options, loaded.inputs());
-  const auto outputs =
-      read_tensors(numbered_entries(folder, "output_", ".pb"), options, loaded.outputs());
+  const auto inputs = read_files(folder, "input_", options, loaded.inputs());
+  const auto outputs = read_files(folder, "output_", options, loaded.outputs());
   require(!outputs.empty(), "there is no output_0.pb to compare with");
   std::vector<std::string> names;
   names.reserve(inputs.size());
@@ -80,6 +91,7 @@ void check_data_set(const Session& loaded, const fs::path& folder, const Session
 
 // A GraphDef names no outputs, so those to fetch are the ones that the case expects.
 Session load_case(const fs::path& folder, SessionOptions options) {
+  if (fs::exists(folder / "model.graft")) return Session(folder / "model.graft", options);
   if (!fs::exists(folder / "model.pb") || fs::exists(folder / "model.onnx"))
     return Session(folder / "model.onnx", options);
   for (const fs::path& data_set : data_sets_in(folder)) {

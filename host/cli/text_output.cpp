@@ -118,6 +118,37 @@ void print_wrapped(std::string_view label, const std::vector<std::string>& words
   std::cout << line << '\n';
 }
 
+std::string counted(size_t count, std::string_view noun) {
+  return cat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
+void print_fault(const VerifyReport::Fault& fault) {
+  Table table;
+  if (!fault.executor.empty())
+    table.push_back(
+        {"FAULT", cat("executor \"", fault.executor, "\", in its kernel for ", fault.op)});
+  else if (fault.rewrite > 0)
+    table.push_back({"FAULT", cat("pass \"", fault.pass, "\", rule \"", fault.rule,
+                                  "\", in its rewrite number ", fault.rewrite)});
+  else
+    table.push_back({"FAULT", fault.pass.empty() ? "the pipeline's executors"
+                                                 : cat("pass \"", fault.pass, '"')});
+  constexpr size_t most_names = 20;
+  std::vector<std::string> names;
+  for (const std::string& name : fault.nodes | std::views::take(most_names))
+    names.push_back(cat('"', name, '"'));
+  if (fault.nodes.size() > most_names) names.emplace_back("...");
+  if (!names.empty()) table.push_back({"nodes", join(names)});
+  table.push_back({"inputs", fault.inputs});
+  table.push_back({"effect", fault.problem});
+  if (fault.error)
+    table.push_back(
+        {"error", cat(tools::short_number(*fault.error), " of the output's size (RMS)")});
+  print_table(table);
+  std::cout << '\n';
+  print_diff(fault.text);
+}
+
 }  // namespace
 
 void print_text(const RunReport& report) {
@@ -218,6 +249,35 @@ void print_diff(std::string_view diff) {
     if (is_coloured) std::cout << (line[0] == '+' ? "\033[32m" : "\033[31m");
     std::cout << line << (is_coloured ? "\033[0m\n" : "\n");
   }
+}
+
+void print_text(const VerifyReport& report) {
+  Table table;
+  for (const std::string& inputs : report.inputs) table.push_back({"inputs", inputs});
+  print_table(table);
+  table.clear();
+  for (const auto& [name, count, result] : report.passes)
+    table.push_back({"pass", name, counted(count, "rewrite"), result});
+  for (const auto& [name, count, result] : report.executors)
+    table.push_back({"executor", name, counted(count, "node"), result});
+  std::cout << '\n';
+  print_table(table);
+  if (!table.empty()) std::cout << '\n';
+  for (const std::string& note : report.notes) std::cout << "note: " << note << '\n';
+  if (report.fault) {
+    print_fault(*report.fault);
+  } else {
+    std::cout << "agrees with the reference in " << counted(report.inputs.size(), "run") << '\n';
+  }
+  if (const auto& reduced = report.reduced)
+    std::cout << "\nreduced to " << counted(reduced->nodes, "node") << "; replay it with\n  "
+              << reduced->replay << '\n';
+}
+
+void print_text(const ViewReport& report) {
+  if (!report.why_not_timed.empty())
+    std::cerr << "note: the page has no times: " << report.why_not_timed << '\n';
+  std::cout << "wrote " << report.file.string() << '\n';
 }
 
 void print_text(const std::vector<PassDiff>& diffs) {

@@ -35,6 +35,7 @@ class Compiler {
   void write(const std::filesystem::path& path);
 
   ir::Model& model() { return model_; }
+  const ir::Model& model() const { return model_; }
   const Pipeline& pipeline() const { return pipeline_; }
   const std::vector<PassReport>& reports() const { return reports_; }
   const Executors& executors() const { return executors_; }

@@ -55,8 +55,10 @@ class Copier {
 
 }  // namespace
 
+Graph* copy_graph(Model& target, Graph& source) { return Copier(target).copy(source, nullptr); }
+
 void copy_into(Model& target, const Model& source) {
-  target.root = Copier(target).copy(*source.root, nullptr);
+  target.root = copy_graph(target, *source.root);
   target.metadata = source.metadata;
   target.files = source.files;
   target.symbol_count = source.symbol_count;

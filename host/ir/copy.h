@@ -8,6 +8,9 @@ namespace graft::ir {
 // Replaces the graph and the metadata of `target`. Its nodes get the target's op definitions.
 void copy_into(Model& target, const Model& source);
 
+// A graph of `target` that no node has adopted yet.
+Graph* copy_graph(Model& target, Graph& source);
+
 // The graph at one moment. It keeps the model's op libraries and layouts loaded.
 using Snapshot = std::shared_ptr<const Model>;
 

@@ -17,6 +17,10 @@ struct PrintOptions {
 };
 
 std::string print_text(const Model& model, const PrintOptions& options = {});
+// With its constants and, if it is pinned, its body. Names are those of a comparable text.
+std::string print_node(const Node& node);
+// With its placement: `f32[n,3,h,w]{NCHW}`.
+std::string print_type(const Value& value);
 void parse_text(Graph& graph, std::string_view text);
 
 // Calls `action(T())` with the type that holds one number of `dtype` in the text form. Floats

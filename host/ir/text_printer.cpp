@@ -97,8 +97,13 @@ class Printer {
     return cat(text_, indent_, "  return ", join(parts), '\n', indent_, '}');
   }
 
+  std::string print_alone(const Node& node) {
+    print(node, !node.executor.empty());
+    return text_;
+  }
+
  private:
-  void print(const Node& node) {
+  void print(const Node& node, bool with_subgraphs = true) {
     std::vector<std::string> inputs;
     inputs.reserve(node.inputs.values.size());
     for (const Value* input : node.inputs.values) inputs.push_back(use(input));
@@ -120,7 +125,8 @@ class Printer {
     if (!parts.empty()) text_ += cat(" after(", join(parts), ')');
     if (!node.executor.empty()) text_ += " on " + quoted_text(node.executor);
     for (Graph* subgraph : node.subgraphs)
-      text_ += ' ' + Printer(options_, indent_ + "  ").print(*subgraph);
+      text_ +=
+          ' ' + (with_subgraphs ? Printer(options_, indent_ + "  ").print(*subgraph) : "graph ...");
     text_ += '\n';
   }
 
@@ -219,5 +225,11 @@ class Printer {
 std::string print_text(const Model& model, const PrintOptions& options) {
   return Printer(options, "").print(*model.root) + '\n';
 }
+
+std::string print_node(const Node& node) {
+  return Printer({.longest_constant = 16, .comparable = true}, "").print_alone(node);
+}
+
+std::string print_type(const Value& value) { return type_text(value.type) + placement_text(value); }
 
 }  // namespace graft::ir

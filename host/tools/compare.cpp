@@ -89,6 +89,28 @@ std::optional<std::string> compare_maps(Tensor actual, Tensor expected,
 
 }  // namespace
 
+double relative_error(Tensor actual, Tensor expected) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) return infinity;
+  if (expected.dtype() == DType::string) return compare_strings(actual, expected) ? infinity : 0;
+  if (is_container(expected.dtype())) {
+    double worst = 0;
+    for (int64_t i = 0; i < expected.count(); ++i)
+      worst = std::max(worst, relative_error(Tensor(actual.data<GraftTensor>() + i),
+                                             Tensor(expected.data<GraftTensor>() + i)));
+    return worst;
+  }
+  long double error = 0, size = 0;
+  for (int64_t i = 0; i < number_count(expected); ++i) {
+    const long double got = read_number(actual, i), wanted = read_number(expected, i);
+    if (std::isfinite(wanted)) size += wanted * wanted;
+    if (got == wanted || (std::isnan(got) && std::isnan(wanted))) continue;
+    if (!std::isfinite(got - wanted)) return infinity;
+    error += (got - wanted) * (got - wanted);
+  }
+  return error == 0 ? 0 : static_cast<double>(std::sqrt(error / size));
+}
+
 std::optional<std::string> difference(Tensor actual, Tensor expected, const Tolerance& tolerance) {
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape())
     return cat("is ", actual.dtype(), actual.dims(), ", expected ", expected.dtype(),

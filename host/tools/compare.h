@@ -11,6 +11,13 @@ struct Tolerance {
   double of_largest = 1e-5;  // Of the largest finite expected element.
 };
 
+// Folded weights round differently, and a deep network adds that up.
+inline constexpr Tolerance after_optimizing{.relative = 1e-3, .of_largest = 1e-4};
+
+// The root mean square of the differences, over that of the expected elements. It is infinite where
+// the two differ in more than finite numbers.
+double relative_error(Tensor actual, Tensor expected);
+
 // Nothing when they agree; else words to follow the tensor's name. NaN equals NaN.
 std::optional<std::string> difference(Tensor actual, Tensor expected,
                                       const Tolerance& tolerance = {});

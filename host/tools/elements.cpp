@@ -105,6 +105,12 @@ void write_small_number(Tensor tensor, int64_t index, double value) {
   }
 }
 
+std::string short_number(double number) {
+  std::array<char, 32> digits{};
+  return {digits.data(),
+          std::to_chars(digits.begin(), digits.end(), number, std::chars_format::general, 2).ptr};
+}
+
 std::string map_text(Tensor map) {
   constexpr int64_t shown = 6;
   const Tensor keys(map.data<GraftTensor>());

@@ -21,6 +21,9 @@ void write_small_number(Tensor tensor, int64_t index, double value);
 // The element at `index` as text.
 std::string element_text(Tensor tensor, int64_t index);
 
+// With two significant digits.
+std::string short_number(double number);
+
 // The first entries of a map, in braces.
 std::string map_text(Tensor map);
 

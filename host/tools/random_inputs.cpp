@@ -1,7 +1,9 @@
 #include "tools/random_inputs.h"
 
+#include <numeric>
 #include <random>
 
+#include "signature.h"
 #include "tools/elements.h"
 
 namespace graft::tools {
@@ -9,10 +11,10 @@ namespace {
 
 using NamedSizes = std::map<std::string, int64_t>;
 
-NamedSizes bind_names(const Session& session, const InputShapes& given) {
+NamedSizes bind_names(const std::vector<ValueSignature>& inputs, const InputShapes& given) {
   NamedSizes sizes;
   for (const auto& [name, shape] : given) {
-    const auto& declared = session.inputs()[session.input_index(name)].shape;
+    const auto& declared = inputs[index_by_name(inputs, name, "input")].shape;
     if (!declared || declared->size() != shape.size()) continue;
     for (size_t axis = 0; axis < shape.size(); ++axis)
       if (!(*declared)[axis].name.empty()) sizes.emplace((*declared)[axis].name, shape[axis]);
@@ -34,11 +36,16 @@ Array empty_map(DType dtype) {
   return Array(describe_tensor(dtype, {2}, items.data()));
 }
 
+void keep_lowest_bits(Tensor integers) {
+  for (int64_t i = 0; i < integers.count(); ++i)
+    write_small_number(integers, i, static_cast<int>(read_number(integers, i)) % 2);
+}
+
 }  // namespace
 
-std::vector<Sizes> choose_shapes(const Session& session, const InputShapes& given,
-                                 Ints free_sizes) {
-  NamedSizes named = bind_names(session, given);
+std::vector<Sizes> choose_shapes(const std::vector<ValueSignature>& inputs,
+                                 const InputShapes& given, Ints free_sizes) {
+  NamedSizes named = bind_names(inputs, given);
   size_t taken = 0;
   const auto size_for = [&](const ValueSignature::Dimension& dimension) {
     if (dimension.size >= 0) return dimension.size;
@@ -49,7 +56,7 @@ std::vector<Sizes> choose_shapes(const Session& session, const InputShapes& give
   };
 
   std::vector<Sizes> shapes;
-  for (const ValueSignature& input : session.inputs()) {
+  for (const ValueSignature& input : inputs) {
     Sizes& shape = shapes.emplace_back();
     if (given.contains(input.name)) {
       shape = given.at(input.name);
@@ -60,6 +67,26 @@ std::vector<Sizes> choose_shapes(const Session& session, const InputShapes& give
     }
   }
   return shapes;
+}
+
+std::vector<std::vector<Sizes>> shapes_to_try(const std::vector<ValueSignature>& inputs,
+                                              const InputShapes& given) {
+  // Distinct sizes show a confused axis; the larger ones suit models that downsample.
+  static const std::vector<Sizes> free_sizes{{2, 3, 5, 7}, {1},  {1, 32, 64},   {32},
+                                             {1, 48, 96},  {48}, {1, 224, 224}, {256}};
+  constexpr int64_t most_elements = int64_t{1} << 22;
+  const std::vector<Sizes> smallest = choose_shapes(inputs, given, Sizes{1});
+  const auto is_modest = [](const Sizes& shape, const Sizes& least) {
+    const double count = std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+    return shape == least || count <= most_elements;
+  };
+  std::vector<std::vector<Sizes>> choices;
+  for (const Sizes& sizes : free_sizes) {
+    std::vector<Sizes> shapes = choose_shapes(inputs, given, sizes);
+    if (std::ranges::equal(shapes, smallest, is_modest) && std::ranges::count(choices, shapes) == 0)
+      choices.push_back(std::move(shapes));
+  }
+  return choices;
 }
 
 Array random_array(DType dtype, const Sizes& shape, uint64_t seed) {
@@ -79,6 +106,22 @@ Array random_array(DType dtype, const Sizes& shape, uint64_t seed) {
     write_small_number(array.view(), i, value);
   }
   return array;
+}
+
+std::vector<Array> make_inputs(const std::vector<ValueSignature>& inputs,
+                               const std::vector<Sizes>& shapes,
+                               const std::map<std::string, Array>& given, uint64_t seed,
+                               bool has_only_bits) {
+  std::vector<Array> arrays(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (given.contains(inputs[i].name)) {
+      arrays[i] = given.at(inputs[i].name);
+      continue;
+    }
+    arrays[i] = random_array(inputs[i].dtype, shapes[i], seed * inputs.size() + i);
+    if (has_only_bits && is_integer(inputs[i].dtype)) keep_lowest_bits(arrays[i].view());
+  }
+  return arrays;
 }
 
 std::vector<Tensor> views_of(const std::vector<Array>& arrays) {
