@@ -31,7 +31,8 @@ struct Geometry {
   // A worker's scratch holds the packed keys, the packed values and a block of scores.
   int64_t values_offset() const { return PackedMatrix::size(k.depth, k.tokens); }
   int64_t scores_offset() const { return values_offset() + PackedMatrix::size(v.tokens, v.depth); }
-  int64_t scratch_floats() const { return scores_offset() + block_queries * k.tokens; }
+  int64_t scratch_floats() const { return scores_offset() + block_queries * scores_stride(); }
+  int64_t scores_stride() const { return round_up(k.tokens, line_floats) | line_floats; }
 
   HeadMatrices q, k, v, y;
   int64_t blocks;  // Of each head.
@@ -75,6 +76,7 @@ class Attention {
     const PackedMatrix keys(k.depth, k.tokens, scratch);
     const PackedMatrix values(v.tokens, v.depth, scratch + sizes.values_offset());
     float* scores = scratch + sizes.scores_offset();
+    const int64_t stride = sizes.scores_stride();
     std::pair<int64_t, int64_t> packed{-1, -1};  // The offsets of the keys and the values.
 
     for (int64_t block = begin; block < end; ++block) {
@@ -92,40 +94,32 @@ class Attention {
       }
 
       if (packs) {
-        Product{{queries, sizes.q.token_step},
-                rows,
-                sizes.over_depth,
-                keys,
-                scores,
-                k.tokens,
-                scaling()}
-            .run(call);
+        Product{{queries, sizes.q.token_step}, rows, sizes.over_depth, keys, scores, stride}.run(
+            call);
       } else {
         score_in_place(sizes, queries, k_.data(call) + needed.first, scores);
       }
-      if (mask_) {
-        const Sizes& steps = sizes.mask_strides;
-        const float* mask =
-            mask_->data(call) + item * steps[0] + head * steps[1] + query * steps[2];
-        apply_operation({Opcode::add}, {scores, k.tokens, 1}, {mask, steps[2], steps[3]}, scores,
-                        k.tokens, rows, k.tokens);
-      }
-      weigh(scores, rows, k.tokens);
+      const Sizes& steps = sizes.mask_strides;
+      const float* mask =
+          mask_ ? mask_->data(call) + item * steps[0] + head * steps[1] + query * steps[2]
+                : nullptr;
+      const auto factors =
+          weigh({scores, stride, rows, k.tokens, scale_, mask, steps[2], steps[3]});
       if (packs) {
-        Product{{scores, k.tokens}, rows, sizes.over_keys, values, output, sizes.y.token_step}.run(
+        Product{{scores, stride}, rows, sizes.over_keys, values, output, sizes.y.token_step}.run(
             call);
       } else {
         for (int64_t r = 0; r < rows; ++r)
-          weigh_rows(scores + r * k.tokens, v_.data(call) + needed.second, v.token_step, v.tokens,
+          weigh_rows(scores + r * stride, v_.data(call) + needed.second, v.token_step, v.tokens,
                      v.depth, output + r * sizes.y.token_step);
       }
+      apply_operation({Opcode::multiply}, {output, sizes.y.token_step, 1}, {factors.data(), 1, 0},
+                      output, sizes.y.token_step, rows, v.depth);
     }
   }
 
-  Finish scaling() const { return {.is_scaled = scale_ != 1, .scale = scale_}; }
-
-  void score_in_place(const Geometry& sizes, const float* queries, const float* keys,
-                      float* scores) const {
+  static void score_in_place(const Geometry& sizes, const float* queries, const float* keys,
+                             float* scores) {
     const int64_t tokens = sizes.k.tokens;
     const Stretch whole{0, 0, sizes.k.depth};
     std::array<const float*, 64> rows;
@@ -142,15 +136,18 @@ class Attention {
                      1,
                      tokens});
     }
-    finish_rows(scores, sizes.q.tokens, tokens, scaling());
   }
 
-  // A softmax is NaN in all of a row or none of it.
-  void weigh(float* scores, int64_t rows, int64_t keys) const {
-    softmax_rows(scores, scores, rows, keys);
-    if (!zeroes_nans_) return;
-    for (float* row = scores; row < scores + rows * keys; row += keys)
-      if (std::isnan(*row)) std::fill_n(row, keys, 0.0F);
+  // A softmax, but for a factor for each row, which costs less to apply to the shorter results.
+  std::array<float, block_queries> weigh(const Scores& scores) const {
+    std::array<float, block_queries> factors;
+    exponentiate(scores, factors.data());
+    for (int64_t r = 0; r < scores.rows; ++r) {
+      const bool is_zero = scores.columns == 0 || (zeroes_nans_ && std::isnan(factors[r]));
+      if (is_zero) std::fill_n(scores.data + r * scores.stride, scores.columns, 0.0F);
+      factors[r] = is_zero ? 1 : 1 / factors[r];
+    }
+    return factors;
   }
 
   Operand q_, k_, v_;

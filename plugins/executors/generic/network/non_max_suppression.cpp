@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 
 #include "network/network.h"
@@ -26,6 +27,7 @@ class Box {
     const float common = first_.overlap(other.first_) * second_.overlap(other.second_);
     return common > 0 ? common / (area() + other.area() - common) : 0;
   }
+  Interval first() const { return first_; }
 
  private:
   static Interval side(float a, float b, bool is_centred) {
@@ -35,6 +37,33 @@ class Box {
 
   Interval first_;
   Interval second_;
+};
+
+// In the order of their low edges, so that a box meets only those near it. Detectors move each
+// class far from the others, and then keep thousands.
+class KeptBoxes {
+ public:
+  void add(const Box& box) {
+    if (!std::isfinite(box.first().length())) return;  // No box overlaps a fraction of it.
+    boxes_.insert(first_above(box.first().low), box);
+    longest_ = std::max<double>(longest_, box.first().length());
+  }
+
+  bool overlap(const Box& box, float most) const {
+    const auto end = first_above(box.first().high);
+    const auto begin = std::min(first_above(box.first().low - 1.001 * longest_), end);
+    return std::any_of(begin, end,
+                       [&](const Box& kept) { return box.intersection_over_union(kept) > most; });
+  }
+
+ private:
+  std::vector<Box>::const_iterator first_above(double edge) const {
+    return std::ranges::partition_point(boxes_,
+                                        [=](const Box& box) { return box.first().low <= edge; });
+  }
+
+  std::vector<Box> boxes_;
+  double longest_ = 0;
 };
 
 template <class T>
@@ -47,6 +76,7 @@ std::vector<int64_t> keep_best(const Call& call, const float* boxes, std::span<c
                                bool is_centred) {
   const auto most = item_or<int64_t>(call.input(2), 0);
   const auto most_overlap = item_or<float>(call.input(3), 0);
+  require(most_overlap >= 0, "iou_threshold is ", most_overlap, "; it cannot be negative");
   const auto score_threshold = item_or(call.input(4), -std::numeric_limits<float>::infinity());
 
   // A heap, because few candidates are ever looked at. Of equal scores, the earlier box wins.
@@ -56,14 +86,14 @@ std::vector<int64_t> keep_best(const Call& call, const float* boxes, std::span<c
   std::make_heap(candidates.begin(), candidates.end());
 
   std::vector<int64_t> kept;
+  KeptBoxes better;
   for (; !candidates.empty() && std::ssize(kept) < most; candidates.pop_back()) {
     std::pop_heap(candidates.begin(), candidates.end());
     const int64_t candidate = -candidates.back().second;
     const Box box(boxes + candidate * 4, is_centred);
-    const auto suppresses = [&](int64_t better) {
-      return box.intersection_over_union(Box(boxes + better * 4, is_centred)) > most_overlap;
-    };
-    if (std::none_of(kept.begin(), kept.end(), suppresses)) kept.push_back(candidate);
+    if (better.overlap(box, most_overlap)) continue;
+    kept.push_back(candidate);
+    better.add(box);
   }
   return kept;
 }

@@ -1,4 +1,5 @@
-// Products with a side too short to fill the register tile, on operands as they lie.
+// Products with a side too short to fill the register tile, on operands as they lie; and the
+// weights of an attention, which come between two of them.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "vector/dots.cpp"
 #include <hwy/foreach_target.h>
@@ -90,6 +91,36 @@ void weigh_rows(const float* weights, const float* matrix, int64_t stride, int64
   add_rows(row, rows - row);
 }
 
+void exponentiate(const Scores& given, float* sums) {
+  const Scores scores = given;
+  constexpr float nothing = -std::numeric_limits<float>::infinity();
+  // All the maxima first, so that no exponential waits for one.
+  for (int64_t r = 0; r < scores.rows; ++r) {
+    float* const row = scores.data + r * scores.stride;
+    const float* mask = scores.mask ? scores.mask + r * scores.mask_stride : nullptr;
+    Vec top = splat(nothing);
+    for_vectors(scores.columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
+      Vec score = load(row + i) * splat(scores.scale);
+      if (mask) score += scores.mask_step == 0 ? splat(*mask) : load(mask + i, count);
+      score = first_lanes(score, count, nothing);
+      store(score, row + i);
+      top = hn::Max(top, score);
+    });
+    sums[r] = hn::GetLane(hn::MaxOfLanes(d, top));
+  }
+  for (int64_t r = 0; r < scores.rows; ++r) {
+    float* const row = scores.data + r * scores.stride;
+    const Vec top = splat(sums[r]);
+    Vec sum = splat(0);
+    for (int64_t i = 0; i < scores.columns; i += lanes) {
+      const Vec power = exp2((load(row + i) - top) * splat(log2_e));
+      store(power, row + i);
+      sum += power;
+    }
+    sums[r] = sum_of(sum);
+  }
+}
+
 }  // namespace graft::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -98,7 +129,11 @@ namespace graft::simd {
 
 HWY_EXPORT(multiply_dots);
 HWY_EXPORT(weigh_rows);
+HWY_EXPORT(exponentiate);
 
+void exponentiate(const Scores& scores, float* sums) {
+  HWY_DYNAMIC_DISPATCH(exponentiate)(scores, sums);
+}
 void multiply_dots(const DotBlock& block) { HWY_DYNAMIC_DISPATCH(multiply_dots)(block); }
 void weigh_rows(const float* weights, const float* matrix, int64_t stride, int64_t rows,
                 int64_t columns, float* output) {

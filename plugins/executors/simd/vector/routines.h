@@ -106,6 +106,17 @@ void multiply_dots(const DotBlock& block);
 void weigh_rows(const float* weights, const float* matrix, int64_t stride, int64_t rows,
                 int64_t columns, float* output);
 
+// Turns rows of scores into exp(score * scale + mask - the row's largest), and gives each row's
+// sum. A row has room for whole vectors. The mask may have no data.
+struct Scores {
+  float* data;
+  int64_t stride, rows, columns;
+  float scale;
+  const float* mask;
+  int64_t mask_stride, mask_step;
+};
+void exponentiate(const Scores& scores, float* sums);
+
 // Both add magnitudes to `sums`: one for each column, or a vector of parts for each row.
 void sum_column_sizes(const Panel& panel, int64_t depth, float* sums);
 void add_row_sizes(const Panel& panel, int64_t depth, const float* column_scales, float* sums);
