@@ -1,5 +1,7 @@
 #include "verify/testbed.h"
 
+#include <ranges>
+
 #include "activity.h"
 #include "ir/inference.h"
 #include "runtime/executable.h"
@@ -91,13 +93,15 @@ std::unique_ptr<Compiler> Testbed::hand_over(const ir::Model& graph,
   ir::Model& model = compiler->model();
   ir::infer_all(model);  // Within a pass, types lag behind the rewrites.
   const std::vector<ir::Node*> nodes = ir::all_nodes(model);
-  std::vector<std::string> pins(nodes.size());
-  for (const auto& [place, executor] : kept) pins[place] = executor;
+  std::unordered_map<const ir::Node*, std::string> pins;
+  for (const auto& [place, executor] : kept) pins[nodes[place]] = executor;
+  for (ir::Value* value : model.owned_values)
+    if (!value->producer || !pins.contains(value->producer)) value->device.clear();
   // Inner nodes come first, since dissolving a group copies them.
-  for (size_t place = nodes.size(); place-- > 0;) {
-    ir::Node& node = *nodes[place];
-    if (pins[place].empty() && is_group(node) && !trusted_.contains(node.executor)) dissolve(node);
-    node.executor = pins[place];
+  for (ir::Node* node : std::views::reverse(nodes)) {
+    if (pins[node].empty() && is_group(*node) && !trusted_.contains(node->executor))
+      dissolve(*node);
+    node->executor = pins[node];
   }
   compiler->run_passes();
   return compiler;

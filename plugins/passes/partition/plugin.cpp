@@ -88,6 +88,15 @@ void insert_transfers(const PassRun& run) {
   });
 }
 
+// For a graph whose values have moved since its transfers were inserted.
+void renew_transfers(const PassRun& run) {
+  run.apply({{"Transfer", [](Rewriter&, Node node) {
+                Rewriter::replace(node, node.input(0));
+                return true;
+              }}});
+  insert_transfers(run);
+}
+
 }  // namespace graft::partition
 
 GRAFT_PLUGIN(registry) {
@@ -102,5 +111,10 @@ GRAFT_PLUGIN(registry) {
                            .summary = "Copies each value to the memory where it is needed",
                            .run = graft::partition::insert_transfers,
                            .needs = {"devices-chosen", "edges-agree"},
+                           .establishes = {"transfers-inserted"}});
+  registry.add(graft::Pass{.name = "partition.renew",
+                           .summary = "Drops the transfers, and inserts those that are needed now",
+                           .run = graft::partition::renew_transfers,
+                           .needs = {"edges-agree"},
                            .establishes = {"transfers-inserted"}});
 }

@@ -16,12 +16,13 @@ CASES = Path(__file__).parents[2] / "models" / "cases"
 def planted(tmp_path):
     """The options for the default pipeline with one more pass, or with the sloppy executor."""
 
-    def planted(name=None, after="fold-affine"):
-        pipeline = {"extends": "default", "insert": [{"op": "planted.ops"}]}
+    def planted(name=None, base="default"):
+        pipeline = {"extends": base, "insert": [{"op": "planted.ops"}]}
         if name:
-            pipeline["insert"].append({"pass": f"planted.{name}", "after": after})
+            pipeline["insert"].append({"pass": f"planted.{name}", "after": "fold-affine"})
         else:
-            pipeline["executors"] = ["planted.sloppy", "simd", "generic", "control"]
+            vendor = [] if base == "default" else [base]
+            pipeline["executors"] = ["planted.sloppy", *vendor, "simd", "generic", "control"]
         path = tmp_path / "pipeline.json"
         path.write_text(json.dumps(pipeline))
         folder = Path(os.environ["GRAFT_BUILD_DIR"]) / "tests" / "planted"
@@ -92,13 +93,17 @@ def test_it_names_the_one_wrong_kernel(graft, save, planted, tmp_path, wrap):
     check_replay(graft, report["reduced"])
 
 
-def test_a_kernel_is_found_among_groups_in_another_layout(graft, save, planted):
-    model = save("""graph(%x: f32[1,8,6,6]) {
-      %w = const f32[8,8,3,3] random  %v = const f32[8,8,1,1] random
+@pytest.mark.parametrize("base", ["default", "dnnl", "opencl"])
+def test_a_kernel_is_found_among_groups_in_other_layouts_and_memories(graft, save, planted, base):
+    model = save("""graph(%x: f32[1,32,24,24]) {
+      %w = const f32[32,32,3,3] random  %v = const f32[32,32,1,1] random
       %a = Conv(%x, %w)  %b = Relu(%a)  %c = Conv(%b, %v)  %bad = Abs(%c)
       %d = Conv(%bad, %v)  %y = Relu(%d)  return %y, %c
     }""")
-    assert graft.json("verify", model, *planted(), status=1)["fault"]["nodes"] == ["bad"]
+    report = graft.json("verify", model, *planted(base=base), status=1)
+    assert report["fault"]["nodes"] == ["bad"]
+    assert {check["result"] for check in report["passes"]} == {"agrees"}
+    assert base in ["default", *(check["name"] for check in report["executors"])]
 
 
 def test_a_reduced_case_keeps_the_names_of_its_nodes(graft, save, planted, tmp_path):
