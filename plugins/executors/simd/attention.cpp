@@ -134,7 +134,7 @@ class Attention {
                      sizes.q.tokens,
                      scores + key,
                      1,
-                     tokens});
+                     sizes.scores_stride()});
     }
   }
 

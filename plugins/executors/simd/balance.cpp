@@ -71,11 +71,15 @@ Balance::Balance(std::span<const Panel> panels, int64_t depth, int64_t columns, 
   }
   const auto live_rows = static_cast<float>(std::count_if(of_rows, of_rows + depth, is_live));
   const auto dead_rows = static_cast<float>(depth) - live_rows;
+  // Trained networks have a few columns that rest on a handful of weights; filter banks have many.
+  int64_t sparse_columns = 0;
   for (int64_t n = 0; n < columns; ++n) {
     if (of_columns[n] <= least_factor) continue;
-    allows_pairs_ &= squares[n] > live_rows / 16 && squares[n] < live_rows * 64 &&
-                     negligible[n] - dead_rows < live_rows / 3;
+    allows_pairs_ &= squares[n] > live_rows / 16 && squares[n] < live_rows * 1024;
+    sparse_columns +=
+        squares[n] > live_rows * 64 || negligible[n] - dead_rows > live_rows / 3 ? 1 : 0;
   }
+  allows_pairs_ &= sparse_columns <= columns / 12;
 }
 
 }  // namespace graft::simd

@@ -6,6 +6,25 @@
 namespace graft::simd {
 namespace {
 
+constexpr int64_t piece_inputs = 192;  // Few enough for their products to stay in cache.
+
+// Part of an output row, with the inputs that reach it, as an axis of its own.
+struct Piece {
+  Piece(const WindowAxis& whole, int64_t index)
+      : x(whole), first_output(index * piece_inputs * x.stride) {
+    x.output = std::min(piece_inputs * x.stride, whole.output - first_output);
+    const int64_t start = first_output + x.pad_begin;
+    const int64_t end = std::clamp<int64_t>(divide_up(start + x.output, x.stride), 0, whole.input);
+    first_input =
+        std::clamp<int64_t>(divide_up(start - (x.kernel - 1) * x.dilation, x.stride), 0, end);
+    x.input = end - first_input;
+    x.pad_begin = start - first_input * x.stride;
+  }
+
+  WindowAxis x;
+  int64_t first_output, first_input;
+};
+
 class TransposedConv {
  public:
   TransposedConv(const Group& group, const Filter& filter)
@@ -26,16 +45,19 @@ class TransposedConv {
     const Image to(preparation.output().shape(), nhwc_);
     const Geometry geometry(from, to, window_.resolve_transposed(from.spatial, kernel_));
     epilogue_.check(preparation, preparation.output().count(), to.channels);
-    const int64_t products =
-        round_up(from.width * kernel_.back() * to.channels / groups_, line_floats);
+    const WindowAxis& x = geometry.x;
+    const int64_t pieces = divide_up(x.output, piece_inputs * x.stride);
+    const int64_t most_inputs = std::min(x.input, piece_inputs + x.kernel * x.dilation);
+    const int64_t products = round_up(most_inputs * x.kernel * to.channels / groups_, line_floats);
     preparation.need_scratch(preparation.threads() * products * sizeof(float));
-    preparation.run([this, geometry, products](const Call& call) {
+    preparation.run([this, geometry, products, pieces](const Call& call) {
       const Image& output = geometry.output;
-      share(call, output.batch * output.height,
+      share(call, output.batch * output.height * pieces,
             output.batch * output.size() * (passes_.depth() + element_cost),
-            [&](int64_t row, int64_t end, size_t worker) {
-              for (; row < end; ++row)
-                run_row(call, geometry, row, call.scratch<float>() + worker * products);
+            [&](int64_t piece, int64_t end, size_t worker) {
+              for (; piece < end; ++piece)
+                run_piece(call, geometry, piece / pieces, Piece(geometry.x, piece % pieces),
+                          call.scratch<float>() + worker * products);
             });
     });
   }
@@ -63,12 +85,15 @@ class TransposedConv {
         taps[i] = filter.at(n % groups_ * inputs + i / columns, i % filter.minor,
                             n / groups_ * width + i % columns / filter.minor);
       rows_.emplace_back(inputs, columns, memory_.get() + n * size).pack(taps.data(), columns, 1);
+      rows_.back().balance(pool);
     }
   }
 
-  void run_row(const Call& call, const Geometry& geometry, int64_t row, float* products) const {
-    const auto& [from, to, y, x] = geometry;
-    const int64_t offset = row * to.row_size();
+  void run_piece(const Call& call, const Geometry& geometry, int64_t row, const Piece& piece,
+                 float* products) const {
+    const auto& [from, to, y, whole_row] = geometry;
+    const WindowAxis& x = piece.x;
+    const int64_t offset = row * to.row_size() + piece.first_output * to.channels;
     float* output = call.output().data<float>() + offset;
     // Where the taps of neighbouring inputs tile the row exactly, the products are the row.
     const bool tiles = groups_ == 1 && x.kernel == x.stride && x.dilation == 1 &&
@@ -79,42 +104,40 @@ class TransposedConv {
     Finish row_finish = finish;
     row_finish.bias = row_bias_.get();
     bool is_started = false;
-    for (int64_t tap = 0; tap < y.kernel && from.width > 0; ++tap) {
+    for (int64_t tap = 0; tap < y.kernel && x.input > 0; ++tap) {
       const int64_t place = row % to.height + y.pad_begin - tap * y.dilation;
       if (place < 0 || place % y.stride != 0 || place / y.stride >= y.input) continue;
-      const float* line =
-          input_.data(call) + row / to.height * from.size() + place / y.stride * from.row_size();
+      const float* line = input_.data(call) + row / to.height * from.size() +
+                          place / y.stride * from.row_size() + piece.first_input * from.channels;
       if (tiles) {
-        Product whole = product_for(from, line, tap, 0, output);
+        Product whole = product_for(x, line, tap, 0, output);
         if (is_final) whole.finish = row_finish;
         whole.accumulates = is_started;
         whole.run(call);
       } else {
-        if (!is_started) std::fill_n(output, to.row_size(), 0.0F);
-        add_taps(call, geometry, line, tap, products, output);
+        if (!is_started) std::fill_n(output, x.output * to.channels, 0.0F);
+        add_taps(call, x, to.channels, line, tap, products, output);
       }
       is_started = true;
     }
-    if (!is_started) std::fill_n(output, to.row_size(), 0.0F);
-    if (!is_started || !is_final) finish_rows(output, to.width, to.channels, finish);
-    epilogue_.run_chain(call, output, to.channels, offset, 0, to.width, to.channels);
+    if (!is_started) std::fill_n(output, x.output * to.channels, 0.0F);
+    if (!is_started || !is_final) finish_rows(output, x.output, to.channels, finish);
+    epilogue_.run_chain(call, output, to.channels, offset, 0, x.output, to.channels);
   }
 
-  Product product_for(const Image& from, const float* line, int64_t tap_row, int64_t group,
+  Product product_for(const WindowAxis& x, const float* line, int64_t tap_row, int64_t group,
                       float* output) const {
     const PackedMatrix& taps = rows_[tap_row * groups_ + group];
-    return {{line + group * passes_.depth(), from.channels},
-            from.width,
+    return {{line + group * passes_.depth(), groups_ * passes_.depth()},
+            x.input,
             passes_,
             taps,
             output,
             taps.columns()};
   }
 
-  void add_taps(const Call& call, const Geometry& geometry, const float* line, int64_t tap_row,
-                float* products, float* output) const {
-    const WindowAxis& x = geometry.x;
-    const int64_t channels = geometry.output.channels;
+  void add_taps(const Call& call, const WindowAxis& x, int64_t channels, const float* line,
+                int64_t tap_row, float* products, float* output) const {
     const int64_t stride = x.stride * channels;
     // Calls `add(tap, first, count, sums)` with the inputs whose tap lands within the row.
     const auto for_each_tap = [&](const auto& add) {
@@ -133,7 +156,7 @@ class TransposedConv {
       });
     const int64_t outputs = channels / groups_;
     for (int64_t group = 0; group < groups_; ++group) {
-      product_for(geometry.input, line, tap_row, group, products).run(call);
+      product_for(x, line, tap_row, group, products).run(call);
       for_each_tap([&](int64_t tap, int64_t first, int64_t count, float* sums) {
         sums += group * outputs;
         apply_operation({Opcode::add}, {sums, stride, 1},

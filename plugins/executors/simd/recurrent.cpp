@@ -57,6 +57,7 @@ class Recurrent {
     float* gates;
     float* hidden;
     float* cell;  // Working space in a GRU.
+    bool is_odd;
   };
 
   bool is_gru() const { return layer_.cell == Recurrence::Cell::gru; }
@@ -70,6 +71,7 @@ class Recurrent {
       PackedMatrix matrix(depth, gates * size_, memory_.back().get());
       matrix.pack(weights_in_place(weights) + (index * width() + first_gate * size_) * depth, 1,
                   depth);
+      if (input == Recurrence::w) matrix.balance(group.pool());
       return matrix;
     };
     Direction direction{pack(Recurrence::w, 0, layer_.gates),
@@ -88,8 +90,17 @@ class Recurrent {
 
   void add_product(const Step& step, const float* state, const PackedMatrix& weights,
                    float* sums) const {
-    Product{{state, size_}, step.batch, state_passes_, weights, sums, width(), {}, true}.run_shared(
-        step.call);
+    const Product product{{state, size_}, step.batch, state_passes_, weights, sums,
+                          width(),        {},         true};
+    // Weights that overflow the cache are walked to and fro, so that each step starts with those
+    // that are still in it.
+    constexpr int64_t cached_floats = 128 << 10;
+    if (!step.is_odd || size_ * width() <= cached_floats) return product.run_shared(step.call);
+    share_product(step.call, step.batch, size_, weights.columns(), std::ssize(weights.panels()),
+                  [&](int64_t row, int64_t end, int64_t first, int64_t panel) {
+                    while (panel-- > first)
+                      product.run_part(step.call, row, end, weights.panels().subspan(panel, 1));
+                  });
   }
 
   void rnn_step(const Step& step) const {
@@ -173,7 +184,7 @@ class Recurrent {
         const int64_t at = item * size_;
         if (is_within) {
           advance({call, direction, end - item, sums + (time * batch + item) * width(), hidden + at,
-                   states[1] + at});
+                   states[1] + at, count % 2 == 1});
           std::copy(hidden + at, hidden + end * size_, y + at);
         } else {
           std::fill(y + at, y + end * size_, 0.0F);

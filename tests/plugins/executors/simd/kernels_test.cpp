@@ -189,6 +189,13 @@ TEST_P(Simd, AttentionOnACache) {
         "%y = graft.Attention(%q, %k, %v, %mask) {heads = 4, scale = 0.5}", shapes);
 }
 
+TEST_P(Simd, TransposedConvolutionsOfLongSignals) {
+  for (const char* window : {"strides = [4]", "strides = [2], pads = [3,1]",
+                             "strides = [7], output_padding = [5]", "dilations = [70]"})
+    check("%x: f32[2,5,500]",
+          cat("%w = const f32[5,3,4] random %y = ConvTranspose(%x, %w) {", window, "}"));
+}
+
 TEST_P(Simd, TransposedConvolutions) {
   for (const auto& [weights, attributes] :
        {std::pair{"[5,7,2,2]", "strides = [2,2]"},
@@ -309,6 +316,12 @@ TEST_P(Simd, Lstm) {
            %all, %last, %cell = LSTM(%x, %w, %r, %b, _, %h) {hidden_size = 19, direction = "bidirectional"}
            %s = Add(%all, %last) %y = Mul(%s, %cell))",
         {{{"x", {5, 3, 6}}, {"h", {2, 3, 19}}}, {{"x", {1, 1, 6}}, {"h", {2, 1, 19}}}});
+}
+
+TEST_P(Simd, LstmWithWeightsBeyondTheCache) {
+  check("%x: f32[3,2,4]", R"(
+      %w = const f32[1,768,4] random  %r = const f32[1,768,192] random
+      %y = LSTM(%x, %w, %r) {hidden_size = 192})");
 }
 
 TEST_P(Simd, Gru) {
