@@ -49,6 +49,12 @@ class Buffer {
     return data();
   }
 
+  // A loop does this in every iteration, and std::swap would move three times.
+  void swap(Buffer& other) noexcept {
+    data_.swap(other.data_);
+    std::swap(capacity_, other.capacity_);
+  }
+
   // `from` lies in the same memory as the block.
   void assign(const std::byte* from, size_t bytes);
 

@@ -156,7 +156,7 @@ void Frame::run_subgraph(size_t step_index, size_t subgraph, const GraftTensor* 
     results[i] = &inner.tensors[inner.program_.results[i]];
     const Destination& destination = inner.destinations_[i];
     if (!destination.buffer) continue;
-    if (destination.filled) std::swap(*destination.buffer, *destination.filled);
+    if (destination.filled) destination.buffer->swap(*destination.filled);
     GraftTensor& output = tensors[step.outputs[into[i]]] = *results[i];
     output.data = destination.buffer->data();
     results[i] = &output;

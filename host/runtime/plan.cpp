@@ -44,7 +44,9 @@ void Plan::bind(Frame& frame) {
   Buffer* buffer = frame.arenas(segment_);
   for (Arena& arena : arenas_) {
     std::byte* const memory = (buffer++)->reserve(arena.value_bytes + arena.scratch_bytes);
-    is_bound_ &= std::exchange(arena.bound, memory) == memory;
+    if (memory == arena.bound) continue;
+    arena.bound = memory;
+    is_bound_ = false;
   }
   const auto bind_slot = [&](SlotId slot) {
     const PlannedSlot& place = planned(slot);

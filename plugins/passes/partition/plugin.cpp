@@ -74,7 +74,7 @@ std::optional<std::string> wanted_device(Graph graph, Use use) {
   if (runs_subgraphs(node)) return tied_device(node, Port::input(use.index));
   // An executor keeps its own copy of a constant.
   if (node.is_value_input(use.index) || node.input(use.index).constant()) return "";
-  const std::string device(node.output() ? node.output().device() : "");
+  std::string device(node.output() ? node.output().device() : "");
   if (device.empty() && node.has_trait(GRAFT_TRAIT_READS_SHAPES)) return std::nullopt;
   return device;
 }

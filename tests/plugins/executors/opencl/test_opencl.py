@@ -322,6 +322,10 @@ def test_benchmark_model(model):
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["resnet18", "minilm"])
 def test_the_device_does_all_the_arithmetic_and_the_host_waits_once(bench, name):
-    events = bench.events(MODELS[name].fetch(), "--pipeline", "opencl")
+    arguments = ["--pipeline", "opencl"]
+    for key, array in MODELS[name].feeds()[-1].items():
+        np.save(bench.folder / f"{key}.npy", array)
+        arguments += ["--input", f"{key}={bench.folder / key}.npy"]
+    events = bench.events(MODELS[name].fetch(), *arguments)
     assert {e["args"]["executor"] for e in events if e.get("cat") == "kernel"} == {"opencl"}
     assert sum(event.get("cat") == "wait" for event in events) == 1
