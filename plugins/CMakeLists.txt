@@ -43,5 +43,5 @@ set_source_files_properties(
   executors/generic/basic/reduction.cpp executors/generic/basic/unary.cpp
   executors/generic/network/matrix.cpp executors/generic/network/resize.cpp
   executors/generic/network/quantization.cpp executors/generic/special/placing.cpp
-  executors/generic/basic/generating.cpp executors/ml/features.cpp executors/ml/linear.cpp
+  executors/generic/basic/generating.cpp executors/ml/features.cpp
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math")

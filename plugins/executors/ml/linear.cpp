@@ -24,47 +24,44 @@ void require_size(const Inference& op, const char* name, int64_t wanted) {
           " and needs ", wanted);
 }
 
-// Calls `score(call, row, x, spare)` for each row, with `spare_count` floats to work in.
+constexpr int64_t block = 16;  // Of rows.
+
+// Calls `score(call, row, x, spare)` for each row, with `spare_count` floats to work in. These
+// start with the matrix's sums for the row.
 template <class Score>
-Kernel row_kernel(size_t cost, size_t spare_count, Score score) {
-  const size_t stride = spare_count + Matrix::overrun + 16;  // Workers share no cache line.
-  return {[=, score = std::move(score)](const Preparation& op) {
-    op.need_scratch(op.threads() * stride * sizeof(float));
-    op.run([=, &score](const Call& call) {
+Kernel row_kernel(Matrix matrix, size_t spare_count, Score score) {
+  const size_t stride = spare_count + Matrix::panel_rows;
+  const size_t each = block * stride + 16;  // Workers share no cache line.
+  return {[=, matrix = std::move(matrix), score = std::move(score)](const Preparation& op) {
+    op.need_scratch(op.threads() * each * sizeof(float));
+    op.run([=, &matrix, &score](const Call& call) {
       const Rows<float> x(call.input(0));
-      for_each_item(call, x.count(), cost, [&](int64_t row, size_t worker) {
-        score(call, row, x[row], std::span(call.scratch<float>() + worker * stride, spare_count));
+      const int64_t blocks = (x.count() + block - 1) / block;
+      for_each_item(call, blocks, block * matrix.size(), [&](int64_t index, size_t worker) {
+        const int64_t first = index * block, count = std::min(block, x.count() - first);
+        float* spare = call.scratch<float>() + worker * each;
+        matrix.sum_rows(x[first].data(), count, spare, stride);
+        for (int64_t row = first; row < first + count; ++row, spare += stride)
+          score(call, row, x[row], std::span(spare, spare_count));
       });
     });
   }};
 }
 
-struct Affine {
-  void operator()(Floats x, std::span<float> y) const {
-    coefficients.sum_rows(x, y.data(), add_product);
-    for (size_t i = 0; i < intercepts.size(); ++i) y[i] += intercepts[i];
-  }
-
-  Matrix coefficients;
-  std::vector<float> intercepts;  // One for each row of them.
-};
-
-Affine affine_of(Node node, size_t rows) {
-  Affine affine{{node.reals("coefficients"), rows}, floats_of(node, "intercepts")};
-  affine.intercepts.resize(rows);
-  return affine;
+std::vector<float> intercepts_of(Node node, size_t rows) {
+  std::vector<float> intercepts = floats_of(node, "intercepts");
+  intercepts.resize(rows);
+  return intercepts;
 }
 
-// One row may serve two classes.
-Kernel classifier_kernel(Node node, Affine model) {
+// There is a row of coefficients for each intercept. One row may serve two classes.
+Kernel classifier_kernel(Node node, const std::vector<float>& intercepts) {
   const Items labels(labels_of(node));
   const Transform transform = post_transform_of(node);
-  const size_t cost = model.coefficients.size();
-  return row_kernel(cost, labels.size(),
-                    [=, model = std::move(model)](const Call& call, int64_t row, Floats x,
-                                                  std::span<float> scores) {
-                      model(x, scores);
-                      const bool is_single = model.intercepts.size() < scores.size();
+  return row_kernel({node.reals("coefficients"), intercepts.size()}, labels.size(),
+                    [=](const Call& call, int64_t row, Floats, std::span<float> scores) {
+                      for (size_t i = 0; i < intercepts.size(); ++i) scores[i] += intercepts[i];
+                      const bool is_single = intercepts.size() < scores.size();
                       const int64_t label = is_single ? scores[0] > 0 : place_of_largest(scores);
                       if (is_single) score_both_classes(scores, transform == Transform::none);
                       write_class(call, row, labels, label, transform, scores);
@@ -85,7 +82,7 @@ void infer_linear_classifier(const Inference& op) {
 }
 
 Kernel compile_linear_classifier(Node node) {
-  return classifier_kernel(node, affine_of(node, classifier_rows(node)));
+  return classifier_kernel(node, intercepts_of(node, classifier_rows(node)));
 }
 
 void infer_linear_regressor(const Inference& op) {
@@ -99,20 +96,20 @@ void infer_linear_regressor(const Inference& op) {
 Kernel compile_linear_regressor(Node node) {
   const size_t targets = node.integer("targets");
   return row_kernel(
-      node.reals("coefficients").size(), targets,
-      [targets, model = affine_of(node, targets), transform = post_transform_of(node)](
-          const Call& call, int64_t row, Floats x, std::span<float> y) {
-        model(x, y);
-        apply(transform, y);
-        for (size_t i = 0; i < targets; ++i) call.output().data<float>()[row * targets + i] = y[i];
+      {node.reals("coefficients"), targets}, targets,
+      [intercepts = intercepts_of(node, targets), transform = post_transform_of(node)](
+          const Call& call, int64_t row, Floats, std::span<float> sums) {
+        const std::span y(call.output().data<float>() + row * sums.size(), sums.size());
+        std::ranges::transform(sums, intercepts, y.begin(), std::plus());
+        if (transform != Transform::none) apply(transform, y);
       });
 }
 
-class SupportVectors {
+// How a support vector machine compares a row with each of its vectors.
+class Similarity {
  public:
-  SupportVectors(Node node, size_t count)
-      : vectors_(node.reals("support_vectors"), count),
-        kind_(choice_of<Kind>(node, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})) {
+  explicit Similarity(Node node)
+      : kind_(choice_of<Kind>(node, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"})) {
     std::vector<float> parameters = floats_of(node, "kernel_params");
     parameters.resize(3);
     gamma_ = parameters[0];
@@ -120,17 +117,25 @@ class SupportVectors {
     degree_ = parameters[2];
   }
 
-  // The kernel function of `x` and each vector.
-  void compare(Floats x, std::span<float> results) const {
+  Matrix vectors_of(Node node, size_t count) const {
+    return {node.reals("support_vectors"), count,
+            kind_ == Kind::rbf ? Matrix::Term::squared_difference : Matrix::Term::product};
+  }
+
+  // Turns that matrix's sums into the kernel function.
+  void operator()(std::span<float> results) const {
+    if (kind_ == Kind::linear) return;
     if (kind_ == Kind::rbf) {
-      vectors_.sum_rows(x, results.data(), add_squared_distance);
       for (float& result : results) result = std::exp(-gamma_ * result);
       return;
     }
-    vectors_.sum_rows(x, results.data(), add_product);
-    if (kind_ == Kind::linear) return;
-    const auto finish = [results, gamma = gamma_, offset = offset_](const auto& function) {
-      for (float& result : results) result = function(gamma * result + offset);
+    const auto finish = [&results, gamma = gamma_, offset = offset_](const auto& function) {
+      const auto finish_all = [&](auto part) {
+        for (float& result : part) result = function(gamma * result + offset);
+      };
+      // A loop of fixed length becomes a vector.
+      for (; results.size() >= 4; results = results.subspan(4)) finish_all(results.first<4>());
+      finish_all(results);
     };
     if (kind_ == Kind::sigmoid) return finish([](float base) { return std::tanh(base); });
     if (degree_ == 2) return finish([](float base) { return base * base; });
@@ -141,7 +146,6 @@ class SupportVectors {
  private:
   enum class Kind : uint8_t { linear, polynomial, rbf, sigmoid };
 
-  Matrix vectors_;
   Kind kind_;
   float gamma_, offset_, degree_;
 };
@@ -157,17 +161,19 @@ void infer_svm_regressor(const Inference& op) {
 
 // With no support vectors, the coefficients weigh the features themselves.
 Kernel compile_svm_regressor(Node node) {
-  return row_kernel(node.reals("support_vectors").size(), node.integer("n_supports"),
-                    [vectors = SupportVectors(node, node.integer("n_supports")),
-                     coefficients = floats_of(node, "coefficients"), rho = node.reals("rho")[0],
-                     is_one_class = node.flag("one_class"), transform = post_transform_of(node)](
-                        const Call& call, int64_t row, Floats x, std::span<float> kernels) {
-                      vectors.compare(x, kernels);
-                      float& y = call.output().data<float>()[row];
-                      y = dot(kernels.empty() ? x : kernels, coefficients.data()) + rho;
-                      if (is_one_class) y = y > 0 ? 1 : -1;
-                      apply(transform, std::span(&y, 1));
-                    });
+  const Similarity similarity(node);
+  const size_t count = node.integer("n_supports");
+  return row_kernel(
+      similarity.vectors_of(node, count), count,
+      [similarity, coefficients = floats_of(node, "coefficients"), rho = node.reals("rho")[0],
+       is_one_class = node.flag("one_class"), transform = post_transform_of(node)](
+          const Call& call, int64_t row, Floats x, std::span<float> kernels) {
+        similarity(kernels);
+        float& y = call.output().data<float>()[row];
+        y = dot(kernels.empty() ? x : kernels, coefficients.data()) + rho;
+        if (is_one_class) y = y > 0 ? 1 : -1;
+        apply(transform, std::span(&y, 1));
+      });
 }
 
 // Wu, Lin and Weng's second method, to LIBSVM's tolerance: the class probabilities `p` that
@@ -222,7 +228,7 @@ class PairwiseSvm {
   explicit PairwiseSvm(Node node)
       : labels_(labels_of(node)),
         transform_(post_transform_of(node)),
-        vectors_(node, class_starts(node).back()),
+        similarity_(node),
         starts_(class_starts(node)),
         coefficients_(floats_of(node, "coefficients")),
         rho_(floats_of(node, "rho")),
@@ -231,7 +237,7 @@ class PairwiseSvm {
 
   size_t spare_count() const { return starts_.back() + 3 * labels_.size() * (labels_.size() + 1); }
 
-  void operator()(const Call& call, int64_t row, Floats x, std::span<float> spare) const {
+  void operator()(const Call& call, int64_t row, Floats /*x*/, std::span<float> spare) const {
     const auto take = [&](size_t count) {
       return std::exchange(spare, spare.subspan(count)).first(count);
     };
@@ -240,7 +246,7 @@ class PairwiseSvm {
     const std::span<float> wins = take(k);
     std::span<float> scores = take(std::max<int64_t>(pair_count(k), 2));
     const std::span<float> chances = take(k * k);
-    vectors_.compare(x, kernels);
+    similarity_(kernels);
     std::ranges::fill(wins, 0);
     for (int64_t i = 0, pair = 0; i < k; ++i) {
       for (int64_t j = i + 1; j < k; ++j, ++pair) {
@@ -271,7 +277,7 @@ class PairwiseSvm {
 
   Items labels_;
   Transform transform_;
-  SupportVectors vectors_;
+  Similarity similarity_;
   std::vector<int64_t> starts_;
   std::vector<float> coefficients_, rho_, slopes_, offsets_;
 };
@@ -295,12 +301,11 @@ void infer_svm_classifier(const Inference& op) {
 }
 
 Kernel compile_svm_classifier(Node node) {
-  if (class_starts(node).back() == 0) {
-    const std::vector intercepts(labels_of(node).size(), node.reals("rho")[0]);
-    return classifier_kernel(node, {{node.reals("coefficients"), intercepts.size()}, intercepts});
-  }
+  const int64_t count = class_starts(node).back();
+  if (count == 0)
+    return classifier_kernel(node, std::vector(labels_of(node).size(), node.reals("rho")[0]));
   const PairwiseSvm svm(node);
-  return row_kernel(node.reals("support_vectors").size(), svm.spare_count(), svm);
+  return row_kernel(Similarity(node).vectors_of(node, count), svm.spare_count(), svm);
 }
 
 }  // namespace

@@ -92,8 +92,10 @@ void write_class(const Call& call, int64_t row, const Items& labels, int64_t lab
                  Transform transform, std::span<Real> scores) {
   labels.copy(label, call.output(0), row);
   if (!call.output(1)) return;
-  apply(transform, scores);
-  std::ranges::copy(scores, call.output(1).data<float>() + row * scores.size());
+  if (transform != Transform::none) apply(transform, scores);
+  // Unlike a wide copy, this need not wait for the stores that made the scores.
+  float* y = call.output(1).data<float>() + row * scores.size();
+  for (const Real score : scores) *y++ = static_cast<float>(score);
 }
 
 }  // namespace graft::ml

@@ -104,7 +104,7 @@ class MatMul {
         const PackedMatrix packed(sizes.k, sizes.n, call.scratch<float>() + worker * packed_size);
         for (int64_t i = begin; i < end; ++i) {
           const auto [a, b] = sizes.batch[i];
-          if (sizes.m == 1 && !transposes_right_ && shares_batch) {
+          if (sizes.m == 1 && !transposes_right_) {
             multiply_row(call, a, b, sizes, i * sizes.n);
             continue;
           }

@@ -36,11 +36,21 @@ struct WindowRows {
 };
 
 // Calls `body(rows, offset in the output)` for each output row of each image, on all threads.
+// A lone row, as of a signal, comes in a part for each thread.
 template <class Body>
 void for_each_window_row(const Call& call, const Geometry& geometry, const float* input,
                          float* output, const Body& body) {
   const auto& [from, to, y, x] = geometry;
   const int64_t cost = to.batch * to.size() * (y.kernel * x.kernel + element_cost);
+  if (to.batch * to.height == 1)
+    return share(call, to.width, cost, [&](int64_t column, int64_t end, size_t) {
+      const auto row_at = [&](int64_t index) { return input + index * geometry.input.row_size(); };
+      const int64_t offset = column * geometry.output.channels;
+      WindowRows rows(geometry, 0, row_at, output + offset);
+      rows.window.output_width = end - column;
+      rows.window.pad -= column * rows.window.stride;
+      body(rows, offset);
+    });
   share(call, to.batch * to.height, cost, [&](int64_t row, int64_t end, size_t) {
     for (; row < end; ++row) {
       const float* image = input + row / geometry.output.height * geometry.input.size();

@@ -67,3 +67,13 @@ def test_float64_functions_keep_their_precision(op):
     (actual,) = run(parse(f"g (double[n] x) => (y) {{ y = {op}(x) }}"), x=x)
     with np.errstate(invalid="ignore"):
         np.testing.assert_allclose(actual, getattr(np, op.lower())(x), rtol=1e-14)
+
+
+@pytest.mark.parametrize("length", [-1, 4])
+def test_a_sequence_must_lie_within_the_input(length):
+    model = parse(
+        "g (float[3,1,1] x, int32[1] n) => (y) <float[1,1,1] w = {0.5}>"
+        ' { y = RNN <hidden_size = 1> (x, w, w, "", n) }'
+    )
+    with pytest.raises(graft.Error, match=f"has length {length}; the input has 3 steps"):
+        run(model, x=random(3, 1, 1), n=np.int32([length]))

@@ -148,12 +148,20 @@ void prepare_scatter(const Preparation& op, const Picker& picker, Formula reduct
   std::optional<Map> combine;
   if (reduction) combine.emplace(reduction(dtype), run, run, run);
 
+  // A call costs more than one sum.
+  const bool adds_floats =
+      dtype == DType::f32 && picker.length() == 1 && reduction == on_numbers(add);
+
   op.may_overwrite(0, 0);
-  op.run([picker, combine, size = size_of(dtype)](const Call& call) {
+  op.run([picker, combine, adds_floats, size = size_of(dtype)](const Call& call) {
     std::byte* out = call.output().data();
     const size_t bytes = picker.length() * size;
     if (out != call.input(0).data())
       copy_bytes(out, call.input(0).data(), call.output().byte_size());
+    if (adds_floats)
+      return picker.pick(Indices(call.input(1)), 0, call.input(2).count(),
+                         [sums = call.output().data<float>(), terms = call.input(2).data<float>()](
+                             int64_t index, int64_t offset) { sums[offset] += terms[index]; });
     picker.pick(Indices(call.input(1)), 0, call.input(2).count() / picker.length(),
                 [&](int64_t index, int64_t offset) {
                   const std::byte* update = call.input(2).data() + index * bytes;

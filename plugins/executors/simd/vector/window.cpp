@@ -96,16 +96,27 @@ HWY_INLINE void pool(const WindowRow& given, float start, const Combine& combine
     int64_t first = x * window.stride - window.pad;
     const int64_t end = std::min(first + window.kernel * window.dilation, window.input_width);
     while (first < 0) first += window.dilation;
-    for_vectors(window.channels, [&](int64_t c, int64_t count) GRAFT_INLINE_LAMBDA {
-      Vec total = splat(start);
+    const auto pool_vectors = [&]<size_t Count>(std::array<Vec, Count> totals, int64_t c,
+                                                int64_t count) GRAFT_INLINE_LAMBDA {
+      GRAFT_UNROLL for (Vec& total : totals) total = splat(start);
       for (int64_t r = 0; r < window.row_count; ++r) {
-        Vec row = splat(start);
-        for (int64_t at = first * window.channels; at < end * window.channels; at += step)
-          row = combine(row, load(window.rows[r] + at + c, count));
-        total = combine(total, row);
+        std::array<Vec, Count> row;
+        GRAFT_UNROLL for (Vec& part : row) part = splat(start);
+        for (int64_t at = first * window.channels + c; at < end * window.channels; at += step) {
+          GRAFT_UNROLL for (size_t i = 0; i < Count; ++i) row[i] =
+              combine(row[i], load(window.rows[r] + at + i * lanes, count));
+        }
+        GRAFT_UNROLL for (size_t i = 0; i < Count; ++i) totals[i] = combine(totals[i], row[i]);
       }
-      store(scale(total, x), window.output + x * window.channels + c, count);
-    });
+      GRAFT_UNROLL for (size_t i = 0; i < Count; ++i)
+          store(scale(totals[i], x), window.output + x * window.channels + c + i * lanes, count);
+    };
+    // Several vectors share the short loops.
+    int64_t c = 0;
+    for (; c + 4 * lanes <= window.channels; c += 4 * lanes)
+      pool_vectors(std::array<Vec, 4>{}, c, lanes);
+    for (; c < window.channels; c += lanes)
+      pool_vectors(std::array<Vec, 1>{}, c, window.channels - c);
   }
 }
 

@@ -220,6 +220,16 @@ TEST_P(Simd, GroupedTransposedConvolutions) {
             images(18));
 }
 
+TEST_P(Simd, ThreadsShareOneLongSignal) {
+  for (const std::string& body :
+       {conv({20, 1, 5}, "group = 20, pads = [3,2], dilations = [2]", "c") + "%y = Tanh(%c)",
+        cat("%y = MaxPool(%x) {kernel_shape = [3], strides = [2], pads = [1,1]}"),
+        cat("%y = AveragePool(%x) {kernel_shape = [3], pads = [2,1]}"),
+        cat("%w = const f32[20,9,4] random %y = ConvTranspose(%x, %w) {strides = [4]}"),
+        cat("%w = const f32[20,9,4] random %y = ConvTranspose(%x, %w) {strides = [2]}")})
+    check("%x: f32[1,20,3001]", body);
+}
+
 TEST_P(Simd, ConvolutionsWithComputedWeights) {
   for (const int64_t groups : {1, 2, 18})
     check(cat(image(18), ", %k: f32[18,", 18 / groups, ",3,2], %b: f32[18]"),
@@ -268,7 +278,7 @@ TEST_P(Simd, PoolsAndResizes) {
         "count_include_pad = 1}",
         "GlobalAveragePool(%x)", "Resize(%x, _, %s)", R"(Resize(%x, _, %s) {mode = "linear"})",
         R"(Resize(%x, _, %s) {mode = "cubic"})"})
-    check(image(19), cat("%s = const f32[4] [1, 1, 2, 1.5] %y = ", node), images(19));
+    check(image(83), cat("%s = const f32[4] [1, 1, 2, 1.5] %y = ", node), images(83));
 }
 
 TEST_P(Simd, ElementwiseOpsOnExtremeValues) {
