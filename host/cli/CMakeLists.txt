@@ -16,6 +16,8 @@ foreach(file style.css layout.js drawing.js controls.js page.html)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS view/${file})
 endforeach()
 file(CONFIGURE OUTPUT view/page.inc CONTENT "R\"page(${page})page\"" @ONLY)
-target_include_directories(graft_cli PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
+set_property(SOURCE view/view.cpp
+  PROPERTY COMPILE_DEFINITIONS GRAFT_PAGE="${CMAKE_CURRENT_BINARY_DIR}/view/page.inc")
+target_include_directories(graft_cli PRIVATE .)
 
 install(TARGETS graft_cli RUNTIME DESTINATION bin)

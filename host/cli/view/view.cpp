@@ -10,7 +10,7 @@ namespace {
 
 // page.html with its style and its scripts; the build joins them.
 constexpr char page_text[] =  // NOLINT(modernize-avoid-c-arrays): its length is the literal's.
-#include "view/page.inc"
+#include GRAFT_PAGE
     ;
 
 std::string key_of(const NodeReport& node) { return cat(node.name, '\n', node.op, node.from); }
