@@ -2,11 +2,11 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(graft_cli ${sources})
-set_target_properties(graft_cli PROPERTIES OUTPUT_NAME graft)
+set_target_properties(graft_cli PROPERTIES OUTPUT_NAME graft EXPORT_NAME cli)
 target_link_libraries(graft_cli PRIVATE graft_tools CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Parsing arguments and printing JSON take no time to run, but long to optimise.
 set_source_files_properties(main.cpp json_output.cpp PROPERTIES COMPILE_OPTIONS -O0)
-file(GLOB tool_sources stages.cpp verify/*.cpp view/*.cpp)
+file(GLOB tool_sources new_project.cpp stages.cpp verify/*.cpp view/*.cpp watch/*.cpp)
 set_source_files_properties(${tool_sources} PROPERTIES COMPILE_OPTIONS -Og)
 
 # The page of `graft view`, as one string literal.
@@ -20,4 +20,4 @@ set_property(SOURCE view/view.cpp
   PROPERTY COMPILE_DEFINITIONS GRAFT_PAGE="${CMAKE_CURRENT_BINARY_DIR}/view/page.inc")
 target_include_directories(graft_cli PRIVATE .)
 
-install(TARGETS graft_cli RUNTIME DESTINATION bin)
+install(TARGETS graft_cli EXPORT graft RUNTIME DESTINATION bin)

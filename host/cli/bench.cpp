@@ -12,19 +12,6 @@ using Clock = std::chrono::steady_clock;
 
 double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
-// Returns the time of each call.
-std::vector<double> repeat(const BenchArguments& arguments, const std::function<void()>& body) {
-  std::vector<double> times;
-  const auto first = Clock::now();
-  do {
-    const auto start = Clock::now();
-    body();
-    times.push_back(seconds(Clock::now() - start));
-  } while (arguments.runs ? times.size() < arguments.runs
-                          : seconds(Clock::now() - first) < arguments.seconds);
-  return times;
-}
-
 void summarize(std::vector<double> times, BenchReport& report) {
   std::sort(times.begin(), times.end());
   report.runs = times.size();
@@ -74,7 +61,7 @@ void add_own_times(std::vector<TraceEvent>& events, NodeTimes& times) {
 std::vector<BenchReport::NodeTime> profile(const Feed& feed, const BenchArguments& arguments) {
   NodeTimes times;
   std::vector<TraceEvent> events;
-  const size_t runs = repeat(arguments, [&] {
+  const size_t runs = time_calls(arguments, [&] {
                         events.clear();
                         feed.run(&events);
                         add_own_times(events, times);
@@ -91,6 +78,18 @@ std::vector<BenchReport::NodeTime> profile(const Feed& feed, const BenchArgument
 
 }  // namespace
 
+std::vector<double> time_calls(const BenchArguments& arguments, const std::function<void()>& body) {
+  std::vector<double> times;
+  const auto first = Clock::now();
+  do {
+    const auto start = Clock::now();
+    body();
+    times.push_back(seconds(Clock::now() - start));
+  } while (arguments.runs ? times.size() < arguments.runs
+                          : seconds(Clock::now() - first) < arguments.seconds);
+  return times;
+}
+
 BenchReport bench(const std::filesystem::path& model, const SessionOptions& options,
                   const FeedArguments& feed_arguments, const BenchArguments& arguments) {
   BenchReport report;
@@ -100,11 +99,11 @@ BenchReport bench(const std::filesystem::path& model, const SessionOptions& opti
 
   const Feed feed(session, feed_arguments);
   const auto run_once = [&] { feed.run(); };
-  report.first_result = report.load + repeat({.runs = 1}, run_once).front();
-  repeat({.seconds = std::min(arguments.seconds / 10, 0.2)}, run_once);  // Warms the caches.
+  report.first_result = report.load + time_calls({.runs = 1}, run_once).front();
+  time_calls({.seconds = std::min(arguments.seconds / 10, 0.2)}, run_once);  // Warms the caches.
   // Before the timings, which take memory of their own.
   report.peak_memory = peak_memory();
-  summarize(repeat(arguments, run_once), report);
+  summarize(time_calls(arguments, run_once), report);
 
   // Tracing slows a run, so these have runs of their own.
   if (arguments.profile) report.profile = profile(feed, arguments);

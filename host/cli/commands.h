@@ -45,8 +45,20 @@ struct BenchReport {
   std::vector<NodeTime> profile;  // The slowest first.
 };
 
+// Calls `body` as often as the arguments say, and returns the time of each call.
+std::vector<double> time_calls(const BenchArguments& arguments, const std::function<void()>& body);
+
 BenchReport bench(const std::filesystem::path& model, const SessionOptions& options,
                   const FeedArguments& feed_arguments, const BenchArguments& arguments);
+
+struct ProjectReport {
+  std::filesystem::path folder;
+  std::vector<std::filesystem::path> files;
+};
+
+// Overwrites nothing. An empty `folder` stands for the library's name.
+ProjectReport new_project(const std::string& kind, const std::string& name,
+                          const std::filesystem::path& folder);
 
 struct TestReport {
   struct Case {

@@ -16,6 +16,8 @@ std::string dump(const Json& json, int indent) {
 
 void print(const Json& json) { std::cout << dump(json, 2) << '\n'; }
 
+void print_line(const Json& json) { std::cout << dump(json, -1) + '\n' << std::flush; }
+
 template <class List, class Convert>
 Json list_of(const List& items, const Convert& convert) {
   Json list = Json::array();
@@ -143,6 +145,28 @@ void print_json(const BenchReport& report) {
          {"latency_ms", latency},
          {"peak_memory_bytes", report.peak_memory},
          {"profile", list_of(report.profile, node_time_json)}});
+}
+
+void print_json(const ProjectReport& report) { print({{"files", report.files}}); }
+
+void print_json(const SwapReport& report) {
+  print_line({{"event", "graph"},
+              {"changed", report.changed},
+              {"first_pass", text_or_null(report.first_pass)},
+              {"compile_ms", milliseconds(report.seconds)},
+              {"nodes", report.nodes},
+              {"diff", report.diff ? Json(*report.diff) : Json()}});
+}
+
+void print_json(const TrialReport& report) {
+  print_line({{"event", "check"},
+              {"difference", text_or_null(report.difference)},
+              {"notes", report.notes},
+              {"run_ms", milliseconds(report.seconds)}});
+}
+
+void print_json_error(const std::string& error) {
+  print_line({{"event", "error"}, {"message", error}});
 }
 
 void print_json(const TestReport& report) {

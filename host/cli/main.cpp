@@ -33,6 +33,8 @@ class Program {
     add_verify();
     add_view();
     add_plugins();
+    add_watch();
+    add_new();
   }
 
   ExitStatus execute(int argc, char** argv) {
@@ -175,6 +177,42 @@ class Program {
     if (report.failed > 0) status_ = failure;
   }
 
+  void add_watch() {
+    CLI::App& command =
+        add_running_command("watch", "Rerun whenever a plugin or the pipeline changes");
+    command.get_option("MODEL")->check(CLI::ExistingFile);
+    CLI::Option* build =
+        command.add_option("--build", watch_.build, "Run this at first, and when a source changes")
+            ->type_name("COMMAND");
+    command.add_option("--sources", watch_.sources, "Where they are, if not beside the pipeline")
+        ->check(CLI::ExistingDirectory)
+        ->needs(build)
+        ->allow_extra_args(false);
+    CLI::Option* timeout = command.get_option("--timeout")
+                               ->description("Seconds after which a pass or a run has hung")
+                               ->default_str("10");
+    command.callback([this, timeout] {
+      if (timeout->empty()) feed_.timeout = 10;
+      const auto show = [this](const auto& report) { print(report); };
+      const auto show_error = [this](const std::string& error) {
+        if (json_) return print_json_error(error);
+        std::cerr << cat("error: ", error, "\nwaiting for a change\n\n");
+      };
+      status_ =
+          static_cast<ExitStatus>(watch(model_, options_, feed_, watch_, {show, show, show_error}));
+    });
+  }
+
+  void add_new() {
+    CLI::App& command = *app_.add_subcommand("new", "Write a plugin's project, with a test");
+    command.add_option("KIND", kind_)->check(CLI::IsMember({"pass", "executor", "op"}))->required();
+    command.add_option("NAME", name_, "The part's name; acme.fuse lives in acme.so")->required();
+    command.add_option("--dir", output_folder_, "Where to write it; by default the library's name")
+        ->type_name("DIR");
+    command.add_flag("--json", json_, "Print the result as JSON");
+    command.callback([this] { print(new_project(kind_, name_, output_folder_)); });
+  }
+
   CLI::App& add_command(const std::string& name, const std::string& summary) {
     CLI::App& command = *app_.add_subcommand(name, summary);
     command.add_flag("--json", json_, "Print the result as JSON");
@@ -247,6 +285,8 @@ class Program {
   FeedArguments feed_;
   std::filesystem::path output_folder_;
   BenchArguments bench_;
+  WatchArguments watch_;
+  std::string kind_, name_;
   std::vector<std::filesystem::path> test_folders_;
   CheckOptions check_;
   std::string after_;

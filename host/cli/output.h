@@ -6,11 +6,15 @@
 
 #include "commands.h"
 #include "verify/verify.h"
+#include "watch/watch.h"
 
 namespace graft::cli {
 
 void print_text(const RunReport& report);
 void print_text(const BenchReport& report);
+void print_text(const ProjectReport& report);
+void print_text(const SwapReport& report);
+void print_text(const TrialReport& report);
 void print_text(const TestReport::Case& result);
 void print_text(const TestReport& report);  // The closing line only.
 void print_text(const CheckReport::Op& op);
@@ -24,6 +28,11 @@ void print_text(const std::vector<PartReport>& parts);
 
 void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
+void print_json(const ProjectReport& report);
+// These three take one line each.
+void print_json(const SwapReport& report);
+void print_json(const TrialReport& report);
+void print_json_error(const std::string& error);
 void print_json(const TestReport& report);
 void print_json(const CheckReport& report);
 void print_json(const OptimizeReport& report);

@@ -176,6 +176,33 @@ void print_text(const BenchReport& report) {
   print_profile(report.profile);
 }
 
+void print_text(const ProjectReport& report) {
+  for (const auto& file : report.files) std::cout << "wrote " << file.string() << '\n';
+  std::cout << "\nnext:\n  cd " << report.folder << R"sh(
+  cmake -B build -Dgraft_DIR="$(graft --cmake-dir)" && cmake --build build && ctest --test-dir build
+  graft watch model.graft --pipeline pipeline.json --build "cmake --build build"
+)sh";
+}
+
+void print_text(const SwapReport& report) {
+  for (const auto& file : report.changed) std::cout << "changed " << file.string() << '\n';
+  std::cout << "compiled in " << duration_text(report.seconds)
+            << (report.first_pass.empty() ? ", with no pass affected"
+                                          : cat(", from pass \"", report.first_pass, '"'))
+            << ": " << report.nodes << (report.nodes == 1 ? " node\n" : " nodes\n");
+  if (report.diff) std::cout << (report.diff->empty() ? "the graph is the same\n" : *report.diff);
+}
+
+void print_text(const TrialReport& report) {
+  std::cout << (report.difference.empty() ? "check: the outputs match the reference"
+                                          : "check FAILED: " + report.difference)
+            << '\n';
+  for (const std::string& note : report.notes) std::cout << "note: " << note << '\n';
+  std::cout << "time: " << duration_text(report.seconds) << " a run"
+            << (report.seconds_before > 0 ? ", was " + duration_text(report.seconds_before) : "")
+            << "\n\n";
+}
+
 void print_text(const TestReport::Case& result) {
   std::cout << (result.failure ? "FAIL " : "ok   ") << result.folder.string();
   if (result.failure) std::cout << ": " << *result.failure;

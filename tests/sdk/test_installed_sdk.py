@@ -1,13 +1,12 @@
 """Projects outside the tree build against Graft, and the host takes them as it is."""
 
-import json
 import shutil
 import subprocess
 
 import pytest
 
 
-def build(project, cmake_dir):
+def build(project, cmake_dir, *options):
     folder = project / "build"
     configure = [
         "cmake",
@@ -19,7 +18,7 @@ def build(project, cmake_dir):
         folder,
         f"-Dgraft_DIR={cmake_dir}",
     ]
-    subprocess.run(configure, check=True)
+    subprocess.run([*configure, *options], check=True)
     subprocess.run(["cmake", "--build", folder], check=True)
 
 
@@ -28,20 +27,48 @@ def output_of(process):
     return process.stdout
 
 
-@pytest.mark.parametrize("package", ["installed", "build tree"])
-def test_a_pass_from_outside_acts(package, installation, source_dir, build_dir, tmp_path):
-    project = tmp_path / "acme"
-    shutil.copytree(source_dir / "examples/plugin", project, ignore=shutil.ignore_patterns("build"))
+# The tutorial's test makes a pass.
+@pytest.mark.parametrize(
+    ("kind", "name", "package", "compiler"),
+    [
+        ("executor", "my-npu", "build tree", "g++"),
+        ("op", "acme.ops", "installed", "clang++-19"),
+        pytest.param("op", "cube", "installed", "g++", marks=pytest.mark.full),
+        pytest.param("pass", "halves", "installed", "clang++-19", marks=pytest.mark.full),
+    ],
+)
+def test_a_new_project_passes_its_tests(
+    kind, name, package, compiler, installation, build_dir, tmp_path
+):
+    project = tmp_path / "my project"
+    output_of(installation.graft("new", kind, name, "--dir", project))
     installed = output_of(installation.graft("--cmake-dir")).strip()
     assert installed.startswith(str(installation.prefix))
-    build(project, installed if package == "installed" else build_dir / "lib/cmake/graft")
+    cmake_dir = installed if package == "installed" else build_dir / "lib/cmake/graft"
+    build(project, cmake_dir, f"-DCMAKE_CXX_COMPILER={compiler}")
 
-    def ops(*arguments):
-        process = installation.graft("inspect", project / "halves.graft", "--json", *arguments)
-        return [node["op"] for node in json.loads(output_of(process))["nodes"]]
+    test = ["ctest", "--test-dir", project / "build", "--no-tests=error", "--output-on-failure"]
+    subprocess.run(test, check=True)
+    [library] = project.glob("build/*.so")
+    symbols = ["nm", "--dynamic", "--defined-only", "--just-symbols", library]
+    assert subprocess.check_output(symbols, text=True).split() == ["graft_plugin"]
 
-    assert "Sub" in ops("--after", "simplify")
-    assert ops("--pipeline", project / "pipeline.json", "--after", "acme.join-halves") == ["Tanh"]
+
+def test_new_writes_a_short_pass_and_overwrites_nothing(installation, tmp_path):
+    output_of(installation.graft("new", "pass", "acme", "--dir", tmp_path))
+    source = (tmp_path / "plugin.cpp").read_text()
+    assert len(source.splitlines()) < 30
+
+    again = installation.graft("new", "op", "other", "--dir", tmp_path)
+    assert again.returncode == 1
+    assert "exists already" in again.stderr
+    assert (tmp_path / "plugin.cpp").read_text() == source
+
+
+def test_new_refuses_what_cannot_work(installation, tmp_path):
+    for arguments in [("layout", "acme"), ("pass", "a/b"), ("pass", "cse"), ("op", "test")]:
+        assert installation.graft("new", *arguments, "--dir", tmp_path / "new").returncode == 2
+    assert not (tmp_path / "new").exists()
 
 
 def test_a_program_links_the_host(installation, source_dir, tmp_path):

@@ -34,3 +34,12 @@ print(session.run(["total"], dict(left=[[1, 2, 3]], right=[[4, 5, 6]]))[0])"""
     assert cmake_dir.is_relative_to(prefix)
     assert list(cmake_dir.glob("graft*onfig.cmake"))
     assert list(prefix.glob("lib/*/site-packages/graft/include/graft/pass.h"))
+
+    output_of("graft", "new", "pass", "acme")
+    build = tmp_path / "acme/build"
+    for command in [
+        ["cmake", "-S", build.parent, "-B", build, f"-Dgraft_DIR={cmake_dir}"],
+        ["cmake", "--build", build],
+        ["ctest", "--test-dir", build, "--no-tests=error"],
+    ]:
+        subprocess.run(command, env=environment, check=True)

@@ -18,6 +18,6 @@ bool join_halves(graft::Rewriter& rewriter, graft::Node sub) {
 }  // namespace
 
 GRAFT_PLUGIN(registry) {
-  registry.add(graft::rule_pass("acme.join-halves", "Turns Relu(x) - Relu(-x) into x",
-                                {{"Sub", join_halves}}));
+  registry.add(
+      graft::rule_pass("@PART@", "Turns Relu(x) - Relu(-x) into x", {{"Sub", join_halves}}));
 }
