@@ -10,7 +10,7 @@
 // two.
 #pragma once
 
-#include "vector/routines.h"
+#include "vector/products.h"
 #include "weights.h"
 
 namespace graft::simd {

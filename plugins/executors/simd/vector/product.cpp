@@ -4,6 +4,7 @@
 #include <hwy/foreach_target.h>
 
 #include "vector/math-inl.h"
+#include "vector/products.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace graft::simd::HWY_NAMESPACE {
