@@ -61,6 +61,7 @@ def browse(graft, tmp_path):
     return browse
 
 
+@pytest.mark.full
 def test_a_walk_through_the_passes(browse, save):
     model = save("""graph(%x: f32[1,8,6,6]) {
       %w = const f32[8,8,3,3] random  %trips = const i64[] [2]  %true = const bool[] [1]
@@ -106,6 +107,7 @@ def test_a_walk_through_the_passes(browse, save):
     assert seen["found"] == [["Asinh"], ["Model", "Loop y"]]
 
 
+@pytest.mark.full
 def test_names_stay_text(browse, save):
     name = "</script><!--<script>\"'&amp;{{data}}<img src=x onerror=document.title=1>"
     graph = helper.make_graph(
@@ -127,6 +129,7 @@ def test_names_stay_text(browse, save):
     assert "no plugin of the pipeline defines" in seen["note"]
 
 
+@pytest.mark.full
 def test_a_large_model_is_drawn_only_where_it_is_in_sight(browse, save):
     lines = [
         f"%a{i} = Asinh(%v{i})  %b{i} = Identity(%a{i})  %c{i} = Mod(%b{i}, %v0) {{fmod = 1}} "
