@@ -25,9 +25,13 @@ std::string establisher_among(const std::vector<PassEntry>& passes, const std::s
 
 // Only shipped plugins are loaded for a hint, never a user's that the pipeline does not name.
 std::string shipped_establisher(const std::string& property) {
-  for (const PartReport& part : list_libraries(files_by_stem(shipped_plugins_dir(), ".so")).parts)
-    if (contains(part.establishes, property)) return part.name;
-  return {};
+  std::string vendors;  // Graft's own passes, which have no dot, suit more pipelines.
+  for (const PartReport& part : list_libraries(files_by_stem(shipped_plugins_dir(), ".so")).parts) {
+    if (!contains(part.establishes, property)) continue;
+    if (library_name_of(part.name) == part.name) return part.name;
+    vendors = part.name;
+  }
+  return vendors;
 }
 
 class OrderCheck {

@@ -7,7 +7,7 @@
 namespace graft::testing {
 namespace {
 
-std::string executor_of_first_kernel(const Session& session) {
+std::string executor_in_use(const Session& session) {
   std::vector<TraceEvent> events;
   run(session, random_inputs(session), {.trace = &events});
   return events.back().node->executor;
@@ -15,7 +15,7 @@ std::string executor_of_first_kernel(const Session& session) {
 
 std::filesystem::path write_pipeline(const std::string& executor) {
   return write_file("swapped.json",
-                    cat(R"({"extends": "reference", "executors": [")", executor, "\"]}"));
+                    cat(R"({"extends": "default", "executors": [")", executor, "\"]}"));
 }
 
 Session load_with(const std::string& executor) {
@@ -37,7 +37,7 @@ TEST(Reload, SwapsTheExecutorWhileOtherThreadsRun) {
     const std::string executor = swap % 2 == 0 ? "simd" : "generic";
     write_pipeline(executor);
     session.reload();
-    EXPECT_EQ(executor_of_first_kernel(session), executor);
+    EXPECT_EQ(executor_in_use(session), executor);
   }
 }
 
@@ -45,7 +45,7 @@ TEST(Reload, KeepsTheOldCodeIfItFails) {
   Session session = load_with("generic");
   write_pipeline("control");
   EXPECT_THAT(error_of([&] { session.reload(); }), ::testing::HasSubstr("no executor runs it"));
-  EXPECT_EQ(executor_of_first_kernel(session), "generic");
+  EXPECT_EQ(executor_in_use(session), "generic");
 }
 
 }  // namespace
