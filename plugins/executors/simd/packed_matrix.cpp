@@ -67,12 +67,12 @@ void PackedMatrix::turn_if_narrow() {
   is_turned_ = true;
 }
 
+// Only for one that is neither balanced nor turned.
 float PackedMatrix::at(int64_t k, int64_t n) const {
   const auto panel = std::partition_point(panels_.begin(), panels_.end(), [&](const Panel& other) {
     return other.column + other.width <= n;
   });
-  const float stored = panel->data[k * panel->width + n - panel->column];
-  return balance_ ? stored * balance_->row_factors()[k] * balance_->column_factors()[n] : stored;
+  return panel->data[k * panel->width + n - panel->column];
 }
 
 }  // namespace graft::simd
