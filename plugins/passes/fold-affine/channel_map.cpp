@@ -12,8 +12,6 @@ bool any_differs(const std::vector<double>& items, double number) {
   return std::count(items.begin(), items.end(), number) != std::ssize(items);
 }
 
-bool fits_float(double number) { return std::abs(number) <= std::numeric_limits<float>::max(); }
-
 bool has_channels(Node node, const Channels& channels) {
   return normalize_axis(AxisOrder(node).channel_axis(), channels.rank) == channels.axis;
 }
@@ -79,16 +77,26 @@ std::optional<ChannelMap> map_of(Node node, Value x, const Channels& channels) {
 
 }  // namespace
 
+bool fits_float(double number) { return std::abs(number) <= std::numeric_limits<float>::max(); }
+
+bool keeps_precision(double largest) {
+  using Limits = std::numeric_limits<float>;
+  return fits_float(largest) && largest >= Limits::min() / Limits::epsilon();
+}
+
 bool ChannelMap::scales() const { return any_differs(scale, 1); }
 bool ChannelMap::shifts() const { return any_differs(shift, 0); }
 
 std::optional<ChannelMap> ChannelMap::then(const ChannelMap& next) const {
   ChannelMap both(scale.size());
+  double largest = 0;
   for (size_t c = 0; c < scale.size(); ++c) {
     both.scale[c] = next.scale[c] * scale[c];
     both.shift[c] = next.scale[c] * shift[c] + next.shift[c];
     if (!fits_float(both.scale[c]) || !fits_float(both.shift[c])) return std::nullopt;
+    largest = std::max(largest, std::abs(both.scale[c]));
   }
+  if (largest > 0 && !keeps_precision(largest)) return std::nullopt;
   return both;
 }
 

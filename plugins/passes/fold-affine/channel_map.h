@@ -5,6 +5,10 @@
 
 namespace graft {
 
+// Whether float32 holds a number, and with it all those that are not negligible beside it.
+bool keeps_precision(double largest);
+bool fits_float(double number);
+
 // y[c] = scale[c] * x[c] + shift[c]
 struct ChannelMap {
   explicit ChannelMap(size_t channels) : scale(channels, 1), shift(channels, 0) {}

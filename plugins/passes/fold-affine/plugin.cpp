@@ -1,4 +1,5 @@
 // Each rule takes a whole chain at once, so that a weight is rewritten only once.
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -72,28 +73,34 @@ struct Weights {
   size_t columns;
 };
 
-// A copy of the weights, each times factor(row, column).
+// A copy of the weights, each times factor(row, column); false if they leave float32's range. Only
+// the largest counts, because trained layers have dead channels whose weights underflow harmlessly.
 template <class Factor>
 Value scaled(const Builder& builder, const Weights& weights, const Factor& factor) {
   const Value copy = builder.constant(DType::f32, weights.tensor.shape());
   auto* to = copy.constant().data<float>();
+  int32_t largest = 0;  // The bits of magnitudes have their order, and are cheaper to compare.
   weights.for_each([&](size_t row, size_t column, float weight) {
-    *to++ = static_cast<float>(weight * factor(row, column));
+    const auto product = static_cast<float>(weight * factor(row, column));
+    largest = std::max(largest, std::bit_cast<int32_t>(product) & INT32_MAX);
+    *to++ = product;
   });
-  return copy;
+  return keeps_precision(std::bit_cast<float>(largest)) ? copy : Value();
 }
 
 // Replaces the end of `after` with a twin of `node`, whose bias goes through that chain.
-void replace_layer(Rewriter& rewriter, Node node, Value x, Value weights, std::vector<double> bias,
+bool replace_layer(Rewriter& rewriter, Node node, Value x, Value weights, std::vector<double> bias,
                    const Chain& after, Attributes attributes) {
   for (size_t c = 0; c < bias.size(); ++c)
     bias[c] = after.map.scale[c] * bias[c] + after.map.shift[c];
+  if (!weights || !std::ranges::all_of(bias, fits_float)) return false;
   const Node twin =
       rewriter.add({.op = std::string(node.op()),
                     .inputs = {x, weights, floats(rewriter, bias, {std::ssize(bias)})},
                     .attributes = std::move(attributes),
                     .name = std::string(node.name())});
   Rewriter::replace(after.end, twin.output());
+  return true;
 }
 
 bool is_padded(Node conv) {
@@ -132,10 +139,9 @@ bool fold_into_conv(Rewriter& rewriter, Node conv) {
     return after.map.scale[filter] * before.map.scale[channel(filter, i)];
   };
   const bool scales = before.map.scales() || after.map.scales();
-  replace_layer(rewriter, conv, before.end,
-                scales ? scaled(rewriter, weights, factor) : conv.input(1), *bias, after,
-                conv.attributes());
-  return true;
+  return replace_layer(rewriter, conv, before.end,
+                       scales ? scaled(rewriter, weights, factor) : conv.input(1), *bias, after,
+                       conv.attributes());
 }
 
 // s * ConvTranspose(x, w, b) + t  =>  ConvTranspose(x, s*w, s*b + t)
@@ -154,10 +160,9 @@ bool fold_into_conv_transpose(Rewriter& rewriter, Node conv) {
   const auto factor = [&](size_t input, size_t i) {
     return after.map.scale[input / (depth / groups) * width + i];
   };
-  replace_layer(rewriter, conv, conv.input(0),
-                after.map.scales() ? scaled(rewriter, weights, factor) : conv.input(1), *bias,
-                after, conv.attributes());
-  return true;
+  return replace_layer(rewriter, conv, conv.input(0),
+                       after.map.scales() ? scaled(rewriter, weights, factor) : conv.input(1),
+                       *bias, after, conv.attributes());
 }
 
 // s * Gemm(x, w, b) + t  =>  Gemm(x, s*w, s*beta*b + t)
@@ -175,10 +180,9 @@ bool fold_into_gemm(Rewriter& rewriter, Node gemm) {
   const auto factor = [&](size_t row, size_t column) {
     return after.map.scale[transposed ? row : column];
   };
-  replace_layer(rewriter, gemm, gemm.input(0),
-                after.map.scales() ? scaled(rewriter, Weights(gemm), factor) : gemm.input(1), *bias,
-                after, gemm.attributes().erase("beta"));
-  return true;
+  return replace_layer(rewriter, gemm, gemm.input(0),
+                       after.map.scales() ? scaled(rewriter, Weights(gemm), factor) : gemm.input(1),
+                       *bias, after, gemm.attributes().erase("beta"));
 }
 
 // s * MatMul(x, w) + t  =>  MatMul(x, s*w) + t
@@ -192,7 +196,9 @@ bool fold_into_matmul(Rewriter& rewriter, Node matmul) {
   if (!after.map.scales()) return false;
 
   const auto factor = [&](size_t, size_t column) { return after.map.scale[column]; };
-  Value y = rewriter.add("MatMul", {matmul.input(0), scaled(rewriter, Weights(matmul), factor)});
+  const Value folded = scaled(rewriter, Weights(matmul), factor);
+  if (!folded) return false;
+  Value y = rewriter.add("MatMul", {matmul.input(0), folded});
   if (after.map.shifts())
     y = rewriter.add("Add", {y, floats(rewriter, after.map.shift, {columns})});
   Rewriter::replace(after.end, y);
@@ -275,7 +281,7 @@ void fold_affine(const PassRun& run) {
   // A file would have to hold shared weights twice.
   const auto into = [for_file](std::string op, bool (*fold)(Rewriter&, Node)) {
     return Rule{std::move(op), [=](Rewriter& rewriter, Node layer) {
-                  return !(for_file && layer.input(1).use_count() > 1) && fold(rewriter, layer);
+                  return (!for_file || layer.input(1).use_count() <= 1) && fold(rewriter, layer);
                 }};
   };
   run.apply({into("Conv", fold_into_conv), into("ConvTranspose", fold_into_conv_transpose),

@@ -272,10 +272,9 @@ def test_a_large_result_gets_external_data(tmp_path, target):
 
 
 def test_a_wrong_result_is_not_written(source, target, tmp_path):
-    # Folding the scale into the weights overflows, where the original multiplies 0 first.
-    text = """g (float[1,1] x) => (float[1,1] y)
-              <float[1,1] w = {1e30}, float big = {1e30}, float zero = {0}> {
-        nothing = Mul(x, zero)  product = MatMul(nothing, w)  y = Mul(product, big)
+    # The folded shifts cancel, where the original rounds the product away between them.
+    text = """g (float[1,1] x) => (float[1,1] y) <float[1,1] w = {100}, float big = {1e30}> {
+        product = Gemm(x, w)  raised = Add(product, big)  y = Sub(raised, big)
     }"""
     onnx.save(parse(text), source)
     target.write_text("older")
@@ -309,3 +308,16 @@ def test_bad_targets_and_pipelines_are_errors(source, target, tmp_path):
     assert "No such file" in opt(source, "-o", tmp_path / "none" / "m.onnx", status=1).stderr
     assert '"export"' in opt(source, "-o", target, "--pipeline", "reference", status=1).stderr
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_reshape_still_takes_an_empty_batch(optimized):
+    """ONNX Runtime cannot infer the -1 of a target [0,-1] where the 0 copies a size of 0."""
+    model = parse("""g (float[batch,n,4] x) => (float[batch,m] y) <int64[1] four = {4}> {
+        rows = Shape<end = 1>(x)
+        length = Shape<start = 1, end = 2>(x)
+        columns = Mul(length, four)
+        target = Concat<axis = 0>(rows, columns)
+        y = Reshape(x, target)
+    }""")
+    written = optimized(model, {"x": random(0, 3, 4)})
+    assert ops_of(written.graph)["Concat"] == 1

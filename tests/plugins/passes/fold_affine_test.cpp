@@ -309,5 +309,47 @@ TEST(FoldAffine, TurnsALeftoverBiasAddIntoALabelledAdd) {
     })");
 }
 
+TEST(FoldAffine, KeepsScalesThatWouldTakeWeightsOutOfRange) {
+  const auto scaled_layer = [](const char* op, const char* shape, const char* number) {
+    return cat("graph(%x: f32", shape, ") { %w = const f32", shape, " [", number, "]",
+               " %s = const f32[] [", number, "] %p = ", op,
+               "(%x, %w) %y = Mul(%p, %s) return %y }");
+  };
+  for (const char* number : {"1e25", "-1e25", "1e-21", "1e-25"}) {
+    for (const char* op : {"MatMul", "Gemm"})
+      expect_no_rewrite("fold-affine", scaled_layer(op, "[1,1]", number));
+    for (const char* op : {"Conv", "ConvTranspose"})
+      expect_no_rewrite("fold-affine", scaled_layer(op, "[1,1,1]", number));
+  }
+}
+
+TEST(FoldAffine, KeepsAShiftThatWouldOverflowTheBias) {
+  expect_no_rewrite("fold-affine", R"(
+    graph(%x: f32[n,1,w]) {
+      %w = const f32[1,1,1] [1e25]
+      %t = const f32[] [1e25]
+      %shifted = Add(%x, %t)
+      %y = Conv(%shifted, %w)
+      return %y
+    })");
+}
+
+TEST(FoldAffine, LetsADeadChannelUnderflow) {
+  expect_rewrite("fold-affine", R"(
+    graph(%x: f32[n,1]) {
+      %w = const f32[1,2] [3, 1e-25]
+      %s = const f32[2] [2, 1e-25]
+      %p = MatMul(%x, %w)
+      %y = Mul(%p, %s)
+      return %y
+    })",
+                 R"(
+    graph(%x: f32[n,1]) {
+      %w = const f32[1,2] [6, 0]
+      %y = MatMul(%x, %w)
+      return %y
+    })");
+}
+
 }  // namespace
 }  // namespace graft::testing
