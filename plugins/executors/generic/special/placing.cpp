@@ -4,6 +4,7 @@
 #include "common/strided.h"
 #include "common/window.h"
 #include "network/widened.h"
+#include "share.h"
 #include "special/special.h"
 
 namespace graft::generic::special {
@@ -44,38 +45,75 @@ struct TapPlaces {
 };
 
 template <class T>
-void col2im(const Window& window, const Operands& call) {
+void add_tap(const TapPlaces& tap, const T* blocks, T* pixels) {
+  const int64_t length = tap.walk.row_length();
+  const int64_t from_step = tap.walk.step(0);
+  const int64_t to_step = tap.walk.step(1);
+  tap.walk.for_each_row([&](const auto& offsets) {
+    const T* from = blocks + tap.from + offsets[0];
+    T* to = pixels + tap.to + offsets[1];
+    if (from_step == 1 && to_step == 1) {
+      std::transform(from, from + length, to, to, std::plus());
+    } else {
+      for (int64_t i = 0; i < length; ++i) to[i * to_step] += from[i * from_step];
+    }
+  });
+}
+
+// Whether the blocks are two pixels wide and cover each pixel once.
+bool tiles_in_pairs(const WindowAxes& axes) {
+  const auto tiles = [](const WindowAxis& axis) {
+    return axis.stride == axis.kernel && axis.dilation == 1 && axis.pad_begin == 0 &&
+           axis.input == axis.output * axis.kernel;
+  };
+  return std::ranges::all_of(axes, tiles) && !axes.empty() && axes.back().kernel == 2 &&
+         axes.back().output > 1;
+}
+
+// Then a tap and the next fill whole rows between them, which is a shuffle of vectors.
+template <class T>
+void interleave_taps(const TapPlaces& tap, const T* even, const T* odd, T* __restrict pixels) {
+  const int64_t length = tap.walk.row_length();
+  tap.walk.for_each_row([&](const auto& offsets) {
+    T* to = pixels + tap.to + offsets[1];
+    for (int64_t i = 0; i < length; ++i) {
+      to[2 * i] = even[offsets[0] + i];
+      to[2 * i + 1] = odd[offsets[0] + i];
+    }
+  });
+}
+
+template <class T>
+void col2im(const Window& window, const Operands& operands, const Call& call) {
   const Sizes block = listed_integers(call.input(2));
   const WindowAxes axes = window.resolve(listed_integers(call.input(1)), block);
   std::vector<TapPlaces> taps;
   for (int64_t tap = 0, count = product(block); tap < count; ++tap) taps.emplace_back(axes, tap);
 
   const AroundAxis y(call.output().dims(), 1);
-  const T* columns = call.input(0).data<T>();
-  for (int64_t plane = 0; plane < y.outer * y.length; ++plane) {
-    T* pixels = call.output().data<T>() + plane * y.inner;
-    std::fill_n(pixels, y.inner, T{});
-    for (const TapPlaces& tap : taps) {
-      const int64_t length = tap.walk.row_length();
-      const int64_t from_step = tap.walk.step(0);
-      const int64_t to_step = tap.walk.step(1);
-      tap.walk.for_each_row([&](const auto& offsets) {
-        const T* from = columns + tap.from + offsets[0];
-        T* to = pixels + tap.to + offsets[1];
-        if (from_step == 1 && to_step == 1) {
-          std::transform(from, from + length, to, to, std::plus());
-        } else {
-          for (int64_t i = 0; i < length; ++i) to[i * to_step] += from[i * from_step];
-        }
-      });
-      columns += call.input(0).dims()[2];
+  const int64_t blocks = call.input(0).dims()[2];
+  const bool in_pairs = tiles_in_pairs(axes);
+  share(call, y.outer * y.length, call.input(0).count(), [&](int64_t plane, int64_t end) {
+    const T* from = operands.input(0).data<T>() + plane * std::ssize(taps) * blocks;
+    for (; plane < end; ++plane) {
+      T* pixels = operands.output().data<T>() + plane * y.inner;
+      if (in_pairs) {
+        for (size_t tap = 0; tap < taps.size(); tap += 2, from += 2 * blocks)
+          interleave_taps(taps[tap], from, from + blocks, pixels);
+      } else {
+        std::fill_n(pixels, y.inner, T{});
+        for (const TapPlaces& tap : taps) add_tap(tap, std::exchange(from, from + blocks), pixels);
+      }
     }
-  }
+  });
 }
 
 Kernel compile_col2im(Node node) {
-  return network::ring_kernel(
-      [window = Window(node)]<class T>(T, const Operands& call) { col2im<T>(window, call); });
+  return Kernel::of([window = Window(node)](const Call& call) {
+    const auto run = [&]<class T>(T, const Operands& wide) { col2im<T>(window, wide, call); };
+    if (is_integer(call.input(0).dtype())) return network::run_as<uint64_t>(call, run);
+    network::run_as_float(call, run);
+  });
 }
 
 // The indices count in the shape that the window implies, which a stated shape pads at the end.
