@@ -10,6 +10,21 @@ namespace graft {
 using Storage = PlannedSlot::Storage;
 using Timing = Step::Timing;
 
+namespace {
+
+// Whether a deferred step's rule must see its operands, to refuse those that the kernel cannot
+// take. The steps of a subgraph check their own. Nor does a list's new length count: it comes with
+// each turn of a loop, and kernels check their indices against it anyway.
+bool needs_check(const Frame& frame, const Step& step, bool was_checked) {
+  const auto is_new = [&](SlotId slot) {
+    return slot != no_slot && frame.changed[slot] &&
+           outer_of(Tensor(&frame.tensors[slot]).dtype()) != DType::sequence;
+  };
+  return step.node->subgraphs.empty() && (!was_checked || std::ranges::any_of(step.inputs, is_new));
+}
+
+}  // namespace
+
 void Plan::update(Frame& frame) {
   for (size_t i = 0; i < keys_.size(); ++i) {
     const auto [slot, by_value] = segment_.inputs[i];
@@ -40,7 +55,10 @@ void Plan::plan_step(Frame& frame, size_t index) {
 
   const bool dead = is_dead(frame, step);
   if (dead || step.timing == Timing::deferred) {
-    if (!dead && step.node->has_trait(GRAFT_TRAIT_BOUNDED)) reserve_bounds(frame, step);
+    if (!dead && step.node->has_trait(GRAFT_TRAIT_BOUNDED))
+      reserve_bounds(frame, step);
+    else if (!dead && needs_check(frame, step, did_launch))
+      infer_outputs(frame, step);
     for (const SlotId output : step.outputs) {
       const auto dtype = static_cast<int32_t>(program_.slots[output].value->type.dtype());
       frame.tensors[output] = {nullptr, dtype, 0, {dead ? GRAFT_RANK_DEAD : 1, {}}};

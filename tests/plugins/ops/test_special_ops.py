@@ -172,6 +172,22 @@ def test_other_numbers(op, inputs, attributes):
     agrees(op, *inputs, **attributes)
 
 
+@pytest.mark.parametrize(
+    ("image", "block"),
+    [
+        ([56, 58], [2, 2]),
+        ([56, 57], [2, 2]),
+        ([6, 2], [2, 2]),
+        ([5, 18], [1, 2]),
+        ([4, 6, 10], [2, 3, 2]),
+        ([6, 9], [2, 3]),
+    ],
+)
+def test_col2im_of_blocks_that_do_not_overlap(image, block):
+    columns = random(2, 24 * np.prod(block), np.prod(np.floor_divide(image, block)))
+    agrees("Col2Im", columns, np.int64(image), np.int64(block), strides=block)
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float64])
 def test_other_floats_are_rounded_once(dtype):
     for op, inputs in [
@@ -353,3 +369,22 @@ def test_an_empty_optional_has_no_element():
 def test_bad_operands(op, inputs, attributes, message):
     with pytest.raises(graft.Error, match=message):
         apply(op, *inputs, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("node", "good", "bad", "message"),
+    [
+        ("StringNormalizer(%x)", words("a"), np.array("a", object), "must be .C. or .1,C."),
+        ("StringNormalizer(%x)", words(["a"]), words(["a"], ["b"]), "must be .C. or .1,C."),
+        ("SequenceAt(%list, %x)", np.array(0), np.int64([0, 0]), "input 1 is"),
+    ],
+)
+def test_rules_check_each_run_where_kernels_find_the_shapes(node, good, bad, message, tmp_path):
+    path = tmp_path / "model.graft"
+    dtype = "string" if good.dtype == object else "i64"
+    path.write_text(f"graph(%x: {dtype}) {{ %list = SequenceConstruct(%x) %y = {node} return %y }}")
+    session = graft.InferenceSession(path)
+    assert session.run(None, {"x": good})[0].tolist() == good.tolist()
+    with pytest.raises(graft.Error, match=message):
+        session.run(None, {"x": bad})
+    assert session.run(None, {"x": good})[0].tolist() == good.tolist()

@@ -140,9 +140,6 @@ class Normalizer {
   }
 
   void operator()(const Call& call) const {
-    Sizes shape = call.input(0).shape();
-    require(shape.size() == 1 || (shape.size() == 2 && shape[0] == 1), "the input has shape ",
-            shape, "; it must be [C] or [1,C]");
     std::vector<GraftString> kept;
     std::string buffer;
     std::string joined;
@@ -158,6 +155,7 @@ class Normalizer {
     auto* memory = static_cast<char*>(call.allocate_for_run(joined.size()));
     joined.copy(memory, joined.size());
     for (GraftString& text : kept) text.data = std::exchange(memory, memory + text.size);
+    Sizes shape = call.input(0).shape();
     shape.back() = std::ssize(kept);
     std::copy(kept.begin(), kept.end(), call.allocate_output(0, shape).data<GraftString>());
   }

@@ -37,7 +37,10 @@ void infer_split(const Inference& op) {
 
 void infer_normalizer(const Inference& op) {
   require_choice(op, "case_change_action", {"NONE", "LOWER", "UPPER"});
-  op.set_output(0, with_last_dim(input_of(op, 0, strings), Dim::unknown()));
+  const Type x = input_of(op, 0, strings);
+  require(!x.has_rank() || x.has_rank(1) || (x.has_rank(2) && !differ(x.dim(0), 1)),
+          "the input is ", x, "; its shape must be [C] or [1,C]");
+  op.set_output(0, with_last_dim(x, Dim::unknown()));
 }
 
 void infer_regex_full_match(const Inference& op) {
