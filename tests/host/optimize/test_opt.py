@@ -317,7 +317,7 @@ def test_a_reshape_still_takes_an_empty_batch(optimized):
         length = Shape<start = 1, end = 2>(x)
         columns = Mul(length, four)
         target = Concat<axis = 0>(rows, columns)
-        y = Reshape(x, target)
+        y = Reshape<allowzero = 1>(x, target)
     }""")
     written = optimized(model, {"x": random(0, 3, 4)})
     assert ops_of(written.graph)["Concat"] == 1
