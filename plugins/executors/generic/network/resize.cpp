@@ -148,21 +148,27 @@ void crop_and_resize(const Operands& call, Tensor owners, bool is_nearest, float
   const Sizes crops = call.output().shape();
   const int64_t channels = x[3];
   auto* y = call.output().data<float>();
+  std::vector<CropSample> columns;
   for (int64_t crop = 0; crop < crops[0]; ++crop) {
     const auto owner = owners.at<int64_t>(crop);
     require(owner >= 0 && owner < x[0], "box ", crop, " names image ", owner, " of ", x[0]);
     const float* box = call.input(1).data<float>() + crop * 4;
     const float* image = call.input(0).data<float>() + owner * x[1] * x[2] * channels;
-    for (int64_t i = 0; i < crops[1] * crops[2]; ++i) {
-      const CropSample row(box[0], box[2], i / crops[2], crops[1], x[1], is_nearest);
-      const CropSample column(box[1], box[3], i % crops[2], crops[2], x[2], is_nearest);
-      const auto along_row = [&](int64_t line, int64_t channel) {
-        const float* pixels = image + line * x[2] * channels + channel;
-        return column.blend(pixels[column.low * channels], pixels[column.high * channels]);
-      };
-      const bool is_inside = row.is_inside && column.is_inside;
-      for (int64_t c = 0; c < channels; ++c)
-        *y++ = is_inside ? row.blend(along_row(row.low, c), along_row(row.high, c)) : outside;
+    columns.clear();
+    for (int64_t i = 0; i < crops[2]; ++i)
+      columns.emplace_back(box[1], box[3], i, crops[2], x[2], is_nearest);
+    for (int64_t i = 0; i < crops[1]; ++i) {
+      const CropSample row(box[0], box[2], i, crops[1], x[1], is_nearest);
+      const float* upper = image + row.low * x[2] * channels;
+      const float* lower = image + row.high * x[2] * channels;
+      for (const CropSample column : columns) {
+        const auto along = [&](const float* line) {
+          return column.blend(line[column.low * channels], line[column.high * channels]);
+        };
+        const bool is_inside = row.is_inside && column.is_inside;
+        for (int64_t c = 0; c < channels; ++c)
+          *y++ = is_inside ? row.blend(along(upper + c), along(lower + c)) : outside;
+      }
     }
   }
 }
