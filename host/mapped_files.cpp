@@ -32,6 +32,10 @@ struct MappedFiles::File {
       constexpr size_t piece = size_t{2} << 20;
       const Tensor source(&tensor);
       copy.array = Array(source.dtype(), source.shape());
+      // A table is read a few rows at a time, so it gains nothing from huge pages, and a virtual
+      // machine can be slow to supply them.
+      if (source.byte_size() >= piece)
+        madvise(copy.array.view().data(), source.byte_size(), MADV_NOHUGEPAGE);
       for (size_t at = 0; at < source.byte_size(); at += piece) {
         const std::span bytes(source.data() + at, std::min(piece, source.byte_size() - at));
         std::ranges::copy(bytes, copy.array.view().data() + at);
