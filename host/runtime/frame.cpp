@@ -60,10 +60,10 @@ void Frame::run(const GraftTensor* const* arguments) {
 }
 
 void Frame::run_segment(size_t index) {
-  PlanCache& cache = plans_[index];
-  if (cache.empty() || !cache.front()->fits(*this)) replan(program_.segments[index], cache);
-  cache.front()->last_run = run_state.number;
-  cache.front()->run(*this);
+  const auto& plans = plans_[index].plans;
+  if (plans.empty() || !plans.front()->fits(*this)) replan(program_.segments[index], plans_[index]);
+  plans.front()->last_run = run_state.number;
+  plans.front()->run(*this);
 }
 
 void Frame::run_with_queues() {
@@ -84,23 +84,39 @@ void Frame::finish_queues() {
   if (run_state.options.trace) run_state.queues.add_to_trace(*run_state.options.trace);
 }
 
+bool Frame::has_missed_before(const Segment& segment, PlanCache& cache) const {
+  size_t hash = 0;
+  for (const Segment::Input& input : segment.inputs)
+    for (const int64_t size : detail::dims_of(tensors[input.slot].shape))
+      hash = hash * 1'000'003 + static_cast<size_t>(size);
+  if (std::ranges::find(cache.missed, hash) != cache.missed.end()) return true;
+  if (cache.missed.size() == 2 * plans_per_segment) cache.missed.erase(cache.missed.begin());
+  cache.missed.push_back(hash);
+  return false;
+}
+
 void Frame::replan(const Segment& segment, PlanCache& cache) {
+  auto& plans = cache.plans;
   // Within one run, as in a loop, shapes tend to change for good: the plan then follows them.
-  const bool follows = !cache.empty() && cache.front()->last_run == run_state.number;
+  const bool follows = !plans.empty() && plans.front()->last_run == run_state.number;
   if (!follows) {
-    auto chosen = std::find_if(cache.begin(), cache.end(),
-                               [&](const auto& plan) { return plan->fits(*this); });
-    const bool is_ready = chosen != cache.end();
+    auto chosen = std::ranges::find_if(plans, [&](const auto& plan) { return plan->fits(*this); });
+    const bool is_ready = chosen != plans.end();
     if (!is_ready) {
-      if (cache.size() < plans_per_segment)
-        cache.push_back(std::make_unique<Plan>(program_, segment));
-      chosen = cache.end() - 1;
+      const bool is_draft = !has_missed_before(segment, cache) && !plans.empty();
+      if (is_draft) chosen = std::ranges::find(plans, cache.draft, &std::unique_ptr<Plan>::get);
+      if (chosen == plans.end()) {
+        if (plans.size() < plans_per_segment)
+          plans.push_back(std::make_unique<Plan>(program_, segment));
+        chosen = plans.end() - 1;
+      }
+      if (is_draft) cache.draft = chosen->get();
     }
-    std::rotate(cache.begin(), chosen, chosen + 1);
-    cache.front()->activate(*this);
+    std::rotate(plans.begin(), chosen, chosen + 1);
+    plans.front()->activate(*this);
     if (is_ready) return;
   }
-  cache.front()->update(*this);
+  plans.front()->update(*this);
 }
 
 void Frame::set_shape(SlotId slot, const GraftShape& shape) {

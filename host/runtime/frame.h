@@ -89,8 +89,12 @@ class Frame {
   std::vector<GraftAlias> aliases;
 
  private:
-  // The active plan comes first, then the others by their last use.
-  using PlanCache = std::vector<std::unique_ptr<Plan>>;
+  struct PlanCache {
+    std::vector<std::unique_ptr<Plan>> plans;  // The active one first, then by their last use.
+    // Shapes that come for the first time take turns in one plan, which stays in the CPU's cache.
+    const Plan* draft = nullptr;
+    std::vector<size_t> missed;  // Hashes of the latest shapes that found no plan.
+  };
   struct Destination {
     Buffer* buffer = nullptr;  // The caller's.
     Buffer* filled = nullptr;  // Ours, to swap with it.
@@ -109,6 +113,7 @@ class Frame {
   }
   void run_segment(size_t index);
   void run_with_queues();
+  bool has_missed_before(const Segment& segment, PlanCache& cache) const;
   void replan(const Segment& segment, PlanCache& cache);
   Buffer* buffer_holding(SlotId slot);
   void gather_results();

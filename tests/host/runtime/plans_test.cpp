@@ -53,9 +53,17 @@ TEST(Plans, AreKeptForShapesThatComeBack) {
 
 TEST(Plans, AreBoundedAndOnlyReachedNodesArePreparedAgain) {
   const Session session = load(two_chains);
-  for (int64_t n = 1; n <= 100; ++n) run(session, {filled(n, 1), filled(2, 1)});
+  for (int64_t n = 1; n <= 100; n += 2)
+    for (const int64_t size : {n, n + 1, n, n + 1}) run(session, {filled(size, 1), filled(2, 1)});
   EXPECT_THAT(traced(Kind::inference, session, {filled(99, 1), filled(2, 1)}), IsEmpty());
-  EXPECT_THAT(traced(Kind::inference, session, {filled(1, 1), filled(2, 1)}), ElementsAre("a"));
+  EXPECT_THAT(traced(Kind::inference, session, {filled(3, 1), filled(2, 1)}), ElementsAre("a"));
+}
+
+TEST(Plans, OfRecurringShapesOutlastAnyNumberOfNewOnes) {
+  const Session session = load(two_chains);
+  for (const int64_t n : {1, 2, 3, 2, 3}) run(session, {filled(n, 1), filled(2, 1)});
+  for (int64_t n = 4; n <= 100; ++n) run(session, {filled(n, 1), filled(2, 1)});
+  EXPECT_THAT(traced(Kind::inference, session, {filled(2, 1), filled(2, 1)}), IsEmpty());
 }
 
 TEST(Plans, FollowAValueThatAShapeRuleReads) {
