@@ -1,4 +1,4 @@
-// Convolutions and pools of volumes.
+// Convolutions of volumes.
 #include "common/axis_order.h"
 #include "expansions.h"
 
@@ -11,7 +11,7 @@ constexpr int64_t most_depth_taps = 16;
 bool is_plain(const Function& f, size_t rank) {
   const AxisOrder order(f.node());
   return f[0].type().has_rank(rank) && !order.channels_last() && !order.taps_first() &&
-         f.text("auto_pad") == "NOTSET" && f.node().output_count() == 1;
+         f.text("auto_pad") == "NOTSET";
 }
 
 // A window's list of one number an axis, or of two for pads.
@@ -22,17 +22,15 @@ Sizes window_list(const Function& f, const char* name) {
                               : Sizes(f.ints(name));
 }
 
-// The node's attributes for an image: of the volume's height and width, or of its depth alone.
-Attributes image_window(const Function& f, bool of_depth) {
+// The node's attributes for an image of the volume's height and width.
+Attributes image_window(const Function& f) {
   Attributes attributes = f.node().attributes();
   for (const char* name : {"kernel_shape", "strides", "dilations", "output_padding"}) {
     if (!f.has(name) || f.ints(name).empty()) continue;
-    const Sizes list = f.ints(name);
-    attributes.set({name, of_depth ? Sizes{list[0], 1} : list.slice(1)});
+    attributes.set({name, Sizes(f.ints(name)).slice(1)});
   }
   const Sizes pads = window_list(f, "pads");
-  attributes.set({"pads", of_depth ? Sizes{pads[0], 0, pads[3], 0}
-                                   : Sizes{pads[1], pads[2], pads[4], pads[5]}});
+  attributes.set({"pads", Sizes{pads[1], pads[2], pads[4], pads[5]}});
   return attributes;
 }
 
@@ -59,7 +57,7 @@ Exprs convolve_volume(const Function& f) {
     slices = read_by_tap(f, padded, tap);
     const Expr images = reshape_to(slices, {dim(slices, 0) * dim(slices, 1), dims_from(slices, 2)});
     const Expr filter = squeeze(slice(f[1], 2, tap, tap + 1), {2});
-    sum = plus(sum, op("Conv", {images, filter, tap == 0 ? f[2] : Expr()}, image_window(f, false)));
+    sum = plus(sum, op("Conv", {images, filter, tap == 0 ? f[2] : Expr()}, image_window(f)));
   }
   return {transpose(reshape_to(sum, {dim(slices, 0), dim(slices, 1), dims_from(sum, 1)}),
                     depth_second)};
@@ -79,7 +77,7 @@ Exprs convolve_volume_transposed(const Function& f) {
   const Expr images = op("ConvTranspose",
                          {reshape_to(x, {dim(x, 0) * dim(x, 1), dims_from(x, 2)}),
                           reshape_to(f[1], {filter[0], filter[1] * filter[2], dims_from(f[1], 3)})},
-                         image_window(f, false));
+                         image_window(f));
   const Expr area = dim(images, 2) * dim(images, 3);
   const Expr taps =
       transpose(reshape_to(images, {dim(x, 0), dim(x, 1), dim(images, 1), area}), {0, 2, 1, 3});
@@ -96,25 +94,11 @@ Exprs convolve_volume_transposed(const Function& f) {
   return {plus(volume, f[2] ? unsqueeze(f[2], {1, 2, 3}) : Expr())};
 }
 
-// Over the height and the width, and then over the depth.
-Exprs pool_volume(const Function& f) {
-  if (!is_plain(f, 5)) return {};
-  const Expr x = f[0];
-  const std::string name(f.node().op());
-  const Expr planes = op(name, {reshape_to(x, {dim(x, 0), dim(x, 1) * dim(x, 2), dims_from(x, 3)})},
-                         image_window(f, false));
-  const Expr lines =
-      reshape_to(planes, {dim(x, 0), dim(x, 1), dim(x, 2), dim(planes, 2) * dim(planes, 3)});
-  const Expr y = op(name, {lines}, image_window(f, true));
-  return {reshape_to(y, {dim(y, 0), dim(y, 1), dim(y, 2), dims_from(planes, 2)})};
-}
-
 }  // namespace
 
 void add_window_lowerings(Expansions& table) {
   table["Conv"] = convolve_volume;
   table["ConvTranspose"] = convolve_volume_transposed;
-  table["MaxPool"] = table["AveragePool"] = pool_volume;
 }
 
 }  // namespace graft::functions

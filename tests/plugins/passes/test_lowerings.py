@@ -79,15 +79,6 @@ def test_transposed_convolutions_of_volumes(window, group):
     check("ConvTranspose", [VOLUME], weights, group=group, **window)
 
 
-@pytest.mark.parametrize("window", WINDOWS)
-@pytest.mark.parametrize("ceil", [0, 1])
-def test_pools_of_volumes(window, ceil):
-    window = window | {"kernel_shape": [3, 2, 2], "ceil_mode": ceil}
-    check("MaxPool", [VOLUME], **window)
-    for counts in 0, 1:
-        check("AveragePool", [VOLUME], count_include_pad=counts, **window)
-
-
 @pytest.mark.parametrize("op", ["Sum", "Mean", "Min", "Max", "L1", "L2", "SumSquare", "LogSumExp"])
 @pytest.mark.parametrize("axes", [[], [-1], [1], [0, 2, 3], [4, 0, 2]])
 @pytest.mark.parametrize("keepdims", [0, 1])

@@ -85,15 +85,37 @@ TEST_P(Simd, ImagesStayChannelsLast) {
   }
 }
 
-TEST_P(Simd, PoolsAndResizes) {
+// A lone pool stays plain, and one that feeds another takes the channels last.
+TEST_P(Simd, PoolsOfImages) {
   for (const char* node :
        {"MaxPool(%x) {kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]}",
         "MaxPool(%x) {kernel_shape = [2,3], dilations = [2,2], strides = [2,2], pads = [1,1,0,0], "
         "ceil_mode = 1}",
         "AveragePool(%x) {kernel_shape = [3,2], strides = [2,2], pads = [1,0,1,1], ceil_mode = 1}",
         "AveragePool(%x) {kernel_shape = [3,3], strides = [3,2], pads = [1,1,1,1], ceil_mode = 1, "
-        "count_include_pad = 1}",
-        "GlobalAveragePool(%x)", "Resize(%x, _, %s)", R"(Resize(%x, _, %s) {mode = "linear"})",
+        "count_include_pad = 1}"}) {
+    check(image(83), cat("%y = ", node), images(83));
+    check(image(83), cat("%p = ", node, " %y = MaxPool(%p) {kernel_shape = [1,2]}"), images(83));
+  }
+}
+
+TEST_P(Simd, PoolsOfSignalsAndVolumes) {
+  for (const char* op : {"MaxPool", "AveragePool"}) {
+    for (const int64_t stride : {1, 2, 3, 40}) {
+      check("%x: f32[2,3,w]",
+            cat("%y = ", op, "(%x) {kernel_shape = [37], pads = [36,5], strides = [", stride, "]}"),
+            {{{"x", {2, 3, 1}}}, {{"x", {2, 3, 33}}}, {{"x", {2, 3, 9001}}}});
+      check("%x: f32[n,5,d,h,w]",
+            cat("%y = ", op, "(%x) {kernel_shape = [3,2,3], pads = [1,0,2,1,1,0], ceil_mode = 1, ",
+                "dilations = [1,2,2], strides = [2,1,", stride, "]}"),
+            {{{"x", {1, 5, 1, 2, 3}}}, {{"x", {0, 5, 4, 4, 4}}}, {{"x", {3, 5, 7, 13, 47}}}});
+    }
+  }
+}
+
+TEST_P(Simd, GlobalPoolsAndResizes) {
+  for (const char* node :
+       {"GlobalAveragePool(%x)", "Resize(%x, _, %s)", R"(Resize(%x, _, %s) {mode = "linear"})",
         R"(Resize(%x, _, %s) {mode = "cubic"})"})
     check(image(83), cat("%s = const f32[4] [1, 1, 2, 1.5] %y = ", node), images(83));
 }
