@@ -3,6 +3,7 @@ project(graft VERSION 0.1.0 LANGUAGES CXX)
 
 option(GRAFT_TESTS "Build the tests" OFF)
 option(GRAFT_WERROR "Treat warnings as errors" OFF)
+set(GRAFT_SANITIZE "" CACHE STRING "Instrument everything, for tests: address or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -14,6 +15,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${GRAFT_WERROR})
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-interposition)
+if(GRAFT_SANITIZE)
+  include(cmake/sanitizers.cmake)
+endif()
 
 # The build tree has the layout of an installation, so the host finds plugins and pipelines alike.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

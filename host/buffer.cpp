@@ -22,6 +22,7 @@ class IndirectMemory {
       blocks_.emplace_back(std::max(bytes, std::min(2 * used_ + 512, largest_shared)));
       used_ = 0;
     }
+    blocks_.back().mark_in_use(used_ + bytes);
     return blocks_.back().data() + std::exchange(used_, used_ + bytes);
   }
 
@@ -117,6 +118,9 @@ void Buffer::grow(size_t bytes, size_t keep) {
   const size_t padding = -reinterpret_cast<uintptr_t>(block) % alignment;
   std::byte* memory = block + padding;
   if (is_huge) madvise(memory, capacity, MADV_HUGEPAGE);
+  poison(block, capacity + alignment);
+  unpoison(memory, keep);
+  mark_in_use(keep);
   if (keep > 0) std::memcpy(memory, data(), keep);
   data_ = {memory, Free{padding}};
   capacity_ = capacity;

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "poison.h"
+
 namespace graft {
 
 inline constexpr size_t memory_alignment = 64;
@@ -46,7 +48,15 @@ class Buffer {
   std::byte* reserve(size_t bytes, size_t keep = 0) {
     if (!data_ || bytes > capacity_) [[unlikely]]
       grow(bytes, keep);
+    mark_in_use(bytes);
     return data();
+  }
+
+  // Makes AddressSanitizer report an access to the spare room.
+  void mark_in_use(size_t bytes) const {
+    if (!data_ || data_.get_deleter().device) return;
+    unpoison(data(), bytes);
+    poison(data() + bytes, capacity_ - bytes);
   }
 
   // A loop does this in every iteration, and std::swap would move three times.

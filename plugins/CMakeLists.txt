@@ -36,6 +36,9 @@ foreach(folder IN LISTS folders)
   include(${folder}/dependencies.cmake OPTIONAL)
 endforeach()
 
+if(GRAFT_SANITIZE)
+  return()
+endif()
 # The plain loops that pay for the time that the compiler takes to vectorise them.
 set_source_files_properties(
   common/convert.cpp common/strided.cpp executors/generic/basic/arithmetic.cpp

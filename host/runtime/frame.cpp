@@ -209,7 +209,9 @@ void* Frame::room_to_extend(SlotId argument, size_t result, const GraftTensor& g
   const Buffer* buffer = destinations_[result].buffer;
   const bool has_room = buffer && buffer->data() == tensors[argument].data &&
                         buffer->capacity() >= Tensor(&grown).byte_size();
-  return has_room ? buffer->data() : nullptr;
+  if (!has_room) return nullptr;
+  buffer->mark_in_use(Tensor(&grown).byte_size());
+  return buffer->data();
 }
 
 Array Frame::take_result(size_t index) {

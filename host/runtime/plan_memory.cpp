@@ -159,7 +159,8 @@ void Plan::place_in_arena(size_t memory, const std::vector<Lifetime>& lifetimes)
     const Lifetime& lifetime = lifetimes[i];
     if (place.storage != Storage::arena || program_.slots[segment_.first_slot + i].memory != memory)
       continue;
-    if (lifetime.escapes) {
+    // In an arena, a kernel that overruns a tensor would hit its neighbour, and go unseen.
+    if (lifetime.escapes || (checks_addresses && !program_.uses_queues)) {
       place.storage = Storage::owned;
       continue;
     }

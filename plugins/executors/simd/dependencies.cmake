@@ -6,3 +6,7 @@ target_include_directories(${name} SYSTEM PRIVATE
 # AVX2 halves the build time; such processors get the scalar one.
 target_compile_definitions(${name} PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+if(GRAFT_SANITIZE)
+  # Unrolled tiles take minutes to instrument, and Highway's assertions need its library.
+  target_compile_definitions(${name} PRIVATE GRAFT_UNROLL= GRAFT_INLINE_LAMBDA= HWY_IS_DEBUG_BUILD=0)
+endif()
