@@ -26,6 +26,8 @@ void copy_line(const T* __restrict from, T* __restrict to, const CopiedAxis& lin
     std::memcpy(to, from, count * sizeof(T));
   } else if (to_step == 1 && from_step == 0) {
     for (int64_t i = 0; i < count; ++i) to[i].bits = from->bits;
+  } else if (to_step == 1 && from_step == 2) {
+    for (int64_t i = 0; i < count; ++i) to[i].bits = from[2 * i].bits;
   } else if (sizeof(T) == 1 && to_step == 1 && from_step == 3) {  // From colour images.
     in_wide_vectors([=] {
       for (int64_t i = 0; i < count; ++i) to[i].bits = from[3 * i].bits;
@@ -70,6 +72,19 @@ void copy_elements(const T* from, T* to, CopiedAxis rows, CopiedAxis columns) {
     }
     return;
   }
+  // A call of memcpy costs as much as a few cache lines.
+  constexpr int64_t piece = 32 / sizeof(T);
+  if (columns.strides[0] == 1 && columns.strides[1] == 1 && columns.size >= piece &&
+      columns.size <= 8 * piece) {
+    return in_wide_vectors([=] {
+      for (int64_t row = 0; row < rows.size; ++row)
+        for (int64_t i = 0; i < columns.size; i += piece) {
+          const int64_t column = std::min(i, columns.size - piece);
+          std::memcpy(to + row * rows.strides[1] + column, from + row * rows.strides[0] + column,
+                      32);
+        }
+    });
+  }
   if (columns.size <= short_row && rows.size > columns.size) std::swap(rows, columns);
   // Lines that interleave go in strips, which stay in cache from one line to the next.
   const int64_t strip = std::max(columns.strides[0], columns.strides[1]) > 1 ? 256 : columns.size;
@@ -80,11 +95,12 @@ void copy_elements(const T* from, T* to, CopiedAxis rows, CopiedAxis columns) {
                 {std::min(strip, columns.size - column), columns.strides});
 }
 
-// The axis along which the source is dense, or else the next to the columns.
+// The axis along which the source is dense, or else the next to the columns that is not short.
 size_t row_axis(std::span<const CopiedAxis> axes) {
   for (size_t i = 1; i < axes.size(); ++i)
     if (axes[i].strides[0] == 1) return i;
-  return 1;
+  const bool skips = axes.size() > 2 && axes[1].size <= short_row && axes[2].size > short_row;
+  return skips ? 2 : 1;
 }
 
 }  // namespace

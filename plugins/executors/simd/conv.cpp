@@ -1,6 +1,7 @@
 // Conv and its epilogue. A group may also hold a depthwise convolution with the one before it, the
 // pointwise one after it, or both.
 #include "conv_lines.h"
+#include "conv_planes.h"
 #include "conv_stream.h"
 #include "conv_winograd.h"
 
@@ -49,6 +50,7 @@ bool extends(const std::vector<Node>& group, Node next) {
 }
 
 void choose_layouts(const Group& group, NodeLayouts& layouts) {
+  if (suits_planes(group) && is_read_plain(group.outer().output())) return;
   place_images(group, layouts);
   for (const Nodes layer : layers_of(group.nodes()))
     Epilogue::choose_layouts(group, layer, channel_axis_of(layer[0]), layouts.outputs[0], layouts);
@@ -158,6 +160,10 @@ class Convolutions {
   std::vector<Layer> layers_;
 };
 
+Kernel compile(const Group& group) {
+  return suits_planes(group) ? compile_plane_conv(group.outer()) : Kernel{Convolutions(group)};
+}
+
 bool has_computed_filter(Node node) {
   return is_image(node.input(0)) && is_f32(node.input(1)) && !node.input(1).type().constant() &&
          node.input(0) != node.input(1) && (!node.input(2) || is_f32(node.input(2)));
@@ -195,8 +201,6 @@ Kernel compile_computed(const Group& group) {
 }  // namespace
 
 const Family computed_conv{has_computed_filter, compile_computed, place_images};
-const Family conv{has_constant_filter,
-                  [](const Group& group) { return Kernel{Convolutions(group)}; }, choose_layouts,
-                  extends};
+const Family conv{has_constant_filter, compile, choose_layouts, extends};
 
 }  // namespace graft::simd

@@ -25,6 +25,16 @@ struct Piece {
   int64_t first_output, first_input;
 };
 
+// A vector that is loaded across one just stored must wait for it, so narrow rows go by elements.
+void add_rows(const Rows& terms, float* sums, int64_t stride, int64_t rows, int64_t columns) {
+  if (columns > 4)
+    return apply_operation({Opcode::add}, {sums, stride, 1}, terms, sums, stride, rows, columns);
+  for (int64_t column = 0; column < columns; ++column)
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row)
+      sums[row * stride + column] += terms.data[row * terms.stride + column];
+}
+
 class TransposedConv {
  public:
   TransposedConv(const Group& group, const Filter& filter)
@@ -159,9 +169,8 @@ class TransposedConv {
       product_for(x, line, tap_row, group, products).run(call);
       for_each_tap([&](int64_t tap, int64_t first, int64_t count, float* sums) {
         sums += group * outputs;
-        apply_operation({Opcode::add}, {sums, stride, 1},
-                        {products + (first * x.kernel + tap) * outputs, x.kernel * outputs, 1},
-                        sums, stride, count, outputs);
+        add_rows({products + (first * x.kernel + tap) * outputs, x.kernel * outputs, 1}, sums,
+                 stride, count, outputs);
       });
     }
   }

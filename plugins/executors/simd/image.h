@@ -30,10 +30,14 @@ inline void place_images(const Group& group, NodeLayouts& layouts) {
   group.place(node.input(0), layouts.outputs[0], layouts);
 }
 
-// Whether only the caller and ArgMax read it, so that it would be converted to plain.
-inline bool is_read_plain(Value value) {
-  return std::ranges::all_of(value.uses(),
-                             [](Use use) { return !use.node || use.node.is("ArgMax"); });
+// Whether only the caller and ArgMax read it, so that it would be converted to plain. The answer
+// must outlast the passes after assign-layouts, which dissolve branches and add these two ops.
+inline bool is_read_plain(Value value, int depth = 0) {
+  return std::ranges::all_of(value.uses(), [&](Use use) {
+    if (!use.node) return !value.graph().parent();
+    const bool passes_on = depth < 4 && (use.node.is("Reshape") || use.node.is("Transfer"));
+    return passes_on ? is_read_plain(use.node.output(), depth + 1) : use.node.is("ArgMax");
+  });
 }
 
 // The axes in the order of memory.

@@ -26,12 +26,13 @@ Expr paired(const Expr& first, const Expr& second, bool is_interleaved) {
   return reshape(pairs, Sizes{0, 0, 0, -1});
 }
 
-Exprs unpaired(const Expr& x, bool is_interleaved) {
-  if (!is_interleaved) return split(x, -1, 2);
-  const auto every_other = [&](int64_t start) {
-    return op("Slice", {x, Sizes{start}, Sizes{to_end}, Sizes{-1}, Sizes{2}});
-  };
-  return {every_other(0), every_other(1)};
+// Each element changes places with the other of its pair.
+Expr swapped(const Expr& x, const Expr& pairs, bool is_interleaved) {
+  const Expr apart =
+      reshape(x, is_interleaved ? list({0, 0, 0, pairs, 2}) : list({0, 0, 0, 2, pairs}));
+  const Sizes axis{is_interleaved ? 4 : 3};
+  return reshape(op("Slice", {apart, Sizes{1}, Sizes{-to_end}, axis, Sizes{-1}}),
+                 list({0, 0, 0, pairs * 2}));
 }
 
 }  // namespace
@@ -117,9 +118,8 @@ Expr rotate(const Heads& x, const Expr& cos, const Expr& sin, bool is_interleave
   const bool is_whole = same(c.type().dim(-1) * 2, heads.type().dim(-1));
 
   const Expr part = is_whole ? heads : slice(heads, -1, 0, width);
-  const Exprs pair = unpaired(part, is_interleaved);
   const Expr turned = part * paired(c, c, is_interleaved) +
-                      paired(pair[1], pair[0], is_interleaved) * paired(-s, s, is_interleaved);
+                      swapped(part, dim(c, -1), is_interleaved) * paired(-s, s, is_interleaved);
   const Expr y = is_whole ? turned : concat({turned, slice(heads, -1, width)}, -1);
   return x.is_split() ? y : join_heads(y);
 }

@@ -37,6 +37,7 @@ void add_microsoft_attention_expansions(Expansions& table);
 
 // Lowerings are for ops that `generic` can run. They see only nodes whose first input is float32 of
 // known rank, and give nothing to leave a node as it is.
+void add_classifier_lowerings(Expansions& table);
 void add_layer_lowerings(Expansions& table);
 void add_product_lowerings(Expansions& table);
 void add_window_lowerings(Expansions& table);

@@ -50,6 +50,7 @@ void expand_functions(const PassRun& run) {
 
 void lower(const PassRun& run) {
   Expansions table;
+  add_classifier_lowerings(table);
   add_layer_lowerings(table);
   add_product_lowerings(table);
   add_window_lowerings(table);

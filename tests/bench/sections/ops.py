@@ -21,7 +21,8 @@ from bench.single_ops import Case, Random, Several, all_cases
 OPSET = 23
 OLDER_OPSETS = {"RoiAlign": 21}  # ONNX Runtime lacks the later versions.
 DOMAIN_VERSIONS = {"ai.onnx.ml": 3}
-SECONDS = 0.004  # For each engine and case.
+SECONDS = 0.003  # For each engine, case and round.
+ROUNDS = 3
 SLOW = 1.5
 
 
@@ -77,12 +78,14 @@ def _microseconds(run: Run, feeds: Feeds) -> float:
 
 def _measure(case: Case, path: Path, threads: int) -> tuple[float, float]:
     feeds = save_model(case, path)
-    # Graft goes first, because ONNX Runtime's workers spin for as long as its session lives.
-    engine = load_graft(path, threads)
-    ours, actual = _microseconds(engine, feeds), engine(feeds)
-    engine = load_onnxruntime(path, threads)
-    check_outputs(actual, engine(feeds))
-    return ours, _microseconds(engine, feeds)
+    check_outputs(load_graft(path, threads)(feeds), load_onnxruntime(path, threads)(feeds))
+    # One session at a time, because ONNX Runtime's workers spin for as long as theirs lives.
+    rounds = [
+        [_microseconds(load(path, threads), feeds) for load in (load_graft, load_onnxruntime)]
+        for _ in range(ROUNDS)
+    ]
+    ours, theirs = map(min, zip(*rounds, strict=True))
+    return ours, theirs
 
 
 def _table(cases: list[Case], path: Path, threads: int) -> Table:

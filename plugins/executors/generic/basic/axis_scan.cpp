@@ -46,18 +46,18 @@ int64_t find_extreme(const T* data, Line line) {
   return found;
 }
 
-// The same for up to `most_lines` neighbouring lines at once, a row at a time.
+// The same for up to `most_lines` lines at once, which start `spacing` apart, a row at a time.
 constexpr int64_t most_lines = 256;
 template <class Yields, class T>
-void find_extremes(const T* data, Line line, int64_t width, int64_t* out) {
+void find_extremes(const T* data, Line line, int64_t width, auto spacing, int64_t* out) {
   const T* row = data + line.first;
   std::array<T, most_lines> best;
   std::array<int32_t, most_lines> found{};
-  std::copy_n(row, width, best.begin());
+  for (int64_t j = 0; j < width; ++j) best[j] = row[j * spacing];
   for (int32_t i = 1; i < line.length; ++i) {
     row += line.step;
     for (int64_t j = 0; j < width; ++j) {
-      const T item = row[j];
+      const T item = row[j * spacing];
       const T held = best[j];
       const bool stays = Yields()(item, held) || std::isnan(held);
       found[j] = stays ? found[j] : i;
@@ -79,11 +79,15 @@ void prepare_extreme(const Preparation& op, int64_t axis, bool selects_last) {
     auto* out = call.output().data<int64_t>();
     share(call, call.output().count(), call.input(0).count(), [&](int64_t begin, int64_t end) {
       const bool by_rows = around.inner >= 4 && around.length <= INT32_MAX;
+      const bool is_short = around.inner == 1 && around.length <= 16;
       for (int64_t i = begin, width = 1; i < end; i += width) {
         const Line line(around, i, selects_last);
         if (by_rows) {
           width = std::min({most_lines, end - i, around.inner - i % around.inner});
-          find_extremes<Yields>(data, line, width, out + i);
+          find_extremes<Yields>(data, line, width, std::integral_constant<int64_t, 1>(), out + i);
+        } else if (is_short) {
+          width = std::min(most_lines, end - i);
+          find_extremes<Yields>(data, line, width, around.length, out + i);
         } else {
           out[i] = find_extreme<Yields>(data, line);
         }

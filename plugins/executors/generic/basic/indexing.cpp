@@ -14,8 +14,10 @@ class Indices {
   int64_t at(int64_t i, int64_t length) const {
     const int64_t index =
         is_wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
+    if (static_cast<uint64_t>(index) < static_cast<uint64_t>(length)) [[likely]]
+      return index;
     if (index < -length || index >= length) refuse(index, length);
-    return index < 0 ? index + length : index;
+    return index + length;
   }
 
  private:
@@ -67,6 +69,7 @@ class ElementPicker {
       // Copies of its own, or each byte that is written would make it load them again.
       const auto [own_indices, own_visit] = std::pair(indices, visit);
       const auto [slabs, size, inner] = data_;
+#pragma GCC unroll 4
       for (int64_t i = 0, start = at[0], step = walk_.step(0); i < count; ++i)
         own_visit(index + i, start + i * step + own_indices.at(index + i, size) * inner);
     });

@@ -45,7 +45,8 @@ Function function_of() {
                     Element()(static_cast<const T*>(a), static_cast<const T*>(b), i, c));
               }
             };
-            if constexpr (sizeof(T) == 8 * sizeof(Result)) return in_wide_vectors(loop);
+            if constexpr (std::is_integral_v<T> || sizeof(T) == 8 * sizeof(Result))
+              return in_wide_vectors(loop);
             loop();
           },
           dtype_of<T>, dtype_of<Result>};

@@ -1,4 +1,4 @@
-// The Reduce ops. They read the input once, in order, into accumulators of 64 bits.
+// The Reduce ops. They read the input once, in order, into accumulators of up to 64 bits.
 #include <limits>
 #include <numeric>
 
@@ -78,6 +78,9 @@ struct Max : Sum {
   static auto combine(auto total, auto x) { return maximum(total, x); }
 };
 
+template <class Reducer>
+constexpr bool is_extreme = std::is_same_v<Reducer, Min> || std::is_same_v<Reducer, Max>;
+
 struct LogSumExp : Sum {
   static constexpr bool exact = false;
   template <class T>
@@ -110,13 +113,16 @@ void take_row(T* total, int64_t step, const T* x, int64_t count) {
   };
   if (step != 0) return take_each(total, x, count);
   // A long row folds into several totals first, which makes it a loop for vectors too.
-  constexpr int64_t width = 16;
-  if (count >= 4 * width) {
+  constexpr int64_t width = 32;
+  if (count >= 2 * width) {
     std::array<T, width> parts;
     std::transform(x, x + width, parts.begin(), term);
     for (x += width, count -= width; count >= width; x += width, count -= width)
       take_each(parts.data(), x, width);
-    *total = std::reduce(parts.begin(), parts.end(), *total, combine);
+#pragma GCC unroll 5
+    for (int64_t half = width / 2; half > 0; half /= 2)
+      for (int64_t i = 0; i < half; ++i) parts[i] = combine(parts[i], parts[half + i]);
+    *total = combine(*total, parts[0]);
   }
   *total = std::transform_reduce(x, x + count, *total, combine, term);
 }
@@ -131,8 +137,7 @@ constexpr Accumulator accumulator{
       const auto loop = [=] {
         take_row<Reducer>(static_cast<T*>(totals), step, static_cast<const T*>(elements), count);
       };
-      if constexpr (std::is_same_v<Reducer, Min> || std::is_same_v<Reducer, Max>)
-        return in_wide_vectors(loop);
+      if constexpr (is_extreme<Reducer>) return in_wide_vectors(loop);
       loop();
     },
     [](void* totals, int64_t count, int64_t elements_each) {
@@ -142,6 +147,9 @@ constexpr Accumulator accumulator{
 
 template <class Reducer>
 const Accumulator& accumulator_for(DType dtype) {
+  if constexpr (is_extreme<Reducer>) {
+    if (dtype == DType::i32) return accumulator<Reducer, int32_t>;
+  }
   if constexpr (Reducer::exact) {
     if (dtype == DType::u64) return accumulator<Reducer, uint64_t>;
     if (!is_float(dtype)) return accumulator<Reducer, int64_t>;
@@ -160,7 +168,7 @@ void prepare_reduce(const Preparation& op, AxisSet axes, const Accumulator& tota
           widen = Converter(in.dtype(), totals.dtype), narrow = Converter(totals.dtype, in.dtype()),
           size = element_size(in), each = in.count() / op.output().count()](const Call& call) {
     const Tensor out = call.output();
-    auto* scratch = call.scratch<uint64_t>();
+    auto* scratch = call.scratch<std::byte>();
     const auto take = [&](const auto& at, int64_t first, int64_t length) {
       std::array<uint64_t, 1024> block;
       for (int64_t done = 0; done < length; done += std::ssize(block)) {
@@ -168,7 +176,8 @@ void prepare_reduce(const Preparation& op, AxisSet axes, const Accumulator& tota
         const void* wide = call.input(0).data() + (first + done) * size;
         if (out.dtype() != totals.dtype)
           widen(std::exchange(wide, block.data()), 1, block.data(), count);
-        totals.take(scratch + at[0] + done * walk.step(0), walk.step(0), wide, count);
+        totals.take(scratch + (at[0] + done * walk.step(0)) * size_of(totals.dtype), walk.step(0),
+                    wide, count);
       }
     };
     totals.start(scratch, out.count(), out.dtype());

@@ -19,10 +19,19 @@ void keep_best(Ranking& ranking, size_t k) {
   ranking.resize(k);
 }
 
-// Candidates gather until there are twice too many. From then on, most elements fall short of the
-// worst that was kept, and cost one comparison.
+// Moves the last to its place among the others, which are in order.
+void sort_in_last(Ranking& ranking) {
+  const auto last = ranking.back();
+  auto place = ranking.end() - 1;
+  for (; place != ranking.begin() && last.first < place[-1].first; --place) *place = place[-1];
+  *place = last;
+}
+
+// A few candidates stay in order; more gather until there are twice too many. Once there are
+// enough, most elements fall short of the worst that was kept, and cost one comparison.
 template <class T>
 void rank_line(const T* x, int64_t step, int64_t length, size_t k, bool largest, Ranking& ranking) {
+  constexpr size_t few = 16;
   ranking.clear();
   std::optional<T> worst;
   for (int64_t i = 0; i < length; ++i) {
@@ -30,10 +39,12 @@ void rank_line(const T* x, int64_t step, int64_t length, size_t k, bool largest,
     if (worst && (largest ? item <= *worst : item >= *worst)) [[likely]]
       continue;
     ranking.emplace_back(largest ? ~order_key(item) : order_key(item), i);
-    if (ranking.size() < 2 * k) continue;
-    keep_best(ranking, k);
+    if (k <= few) sort_in_last(ranking);
+    if (ranking.size() < (k <= few ? k : 2 * k)) continue;
+    k <= few ? ranking.resize(k) : keep_best(ranking, k);
     worst = x[ranking.back().second * step];
   }
+  if (k <= few) return;
   keep_best(ranking, k);
   std::sort(ranking.begin(), ranking.end());
 }

@@ -1,4 +1,4 @@
-// Pooling of plain tensors, one axis at a time.
+// Windows over the planes of plain tensors.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "vector/planes.cpp"
 #include "vector/planes.h"
@@ -99,7 +99,32 @@ void pool(const PooledAxis& axis, int64_t slabs, const float* input, float* outp
   pool_along<IsMax, 0>(axis, slabs, input, output);
 }
 
+template <size_t Rows>
+HWY_INLINE void filter_rows(const PlaneFilter& filter, const float* input, int64_t pitch,
+                            int64_t columns, float* output) {
+  for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
+    std::array<Vec, Rows> sums;
+    GRAFT_UNROLL for (Vec& sum : sums) sum = splat(filter.bias);
+    for (size_t tap = 0; tap < filter.offsets.size(); ++tap) {
+      const float* from = input + filter.offsets[tap] + i;
+      GRAFT_UNROLL for (size_t r = 0; r < Rows; ++r) sums[r] =
+          hn::MulAdd(load(from + r * pitch, count), splat(filter.weights[tap]), sums[r]);
+    }
+    GRAFT_UNROLL for (size_t r = 0; r < Rows; ++r) store(sums[r], output + r * columns + i, count);
+  });
+}
+
 }  // namespace
+
+void filter_plane(const PlaneFilter& given, const float* input, int64_t pitch, int64_t rows,
+                  int64_t columns, float* output) {
+  const PlaneFilter filter = given;
+  int64_t row = 0;
+  for (; row + 8 <= rows; row += 8)
+    filter_rows<8>(filter, input + row * pitch, pitch, columns, output + row * columns);
+  for (; row < rows; ++row)
+    filter_rows<1>(filter, input + row * pitch, pitch, columns, output + row * columns);
+}
 
 void pool_axis(const PooledAxis& axis, int64_t slabs, const float* input, float* output) {
   (axis.scales.empty() ? pool<true> : pool<false>)(axis, slabs, input, output);
@@ -111,8 +136,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graft::simd {
 
+HWY_EXPORT(filter_plane);
 HWY_EXPORT(pool_axis);
 
+void filter_plane(const PlaneFilter& filter, const float* input, int64_t pitch, int64_t rows,
+                  int64_t columns, float* output) {
+  HWY_DYNAMIC_DISPATCH(filter_plane)(filter, input, pitch, rows, columns, output);
+}
 void pool_axis(const PooledAxis& axis, int64_t slabs, const float* input, float* output) {
   HWY_DYNAMIC_DISPATCH(pool_axis)(axis, slabs, input, output);
 }

@@ -1,4 +1,4 @@
-// Pooling of plain tensors, one axis at a time.
+// Windows over the planes of plain tensors.
 #pragma once
 
 #include "common/window.h"
@@ -24,5 +24,14 @@ inline constexpr int64_t longest_pool_stride = int64_t{1} << 26;
 
 // From [slabs][window.input][inner] to [slabs][window.output][inner].
 void pool_axis(const PooledAxis& axis, int64_t slabs, const float* input, float* output);
+
+struct PlaneFilter {
+  std::span<const int64_t> offsets;  // Of the taps.
+  const float* weights;
+  float bias;
+};
+// output[r][c] = bias + the sum of weights[t] * input[r * pitch + c + offsets[t]]
+void filter_plane(const PlaneFilter& filter, const float* input, int64_t pitch, int64_t rows,
+                  int64_t columns, float* output);
 
 }  // namespace graft::simd

@@ -63,11 +63,29 @@ HWY_INLINE float sum_over(const float* row, int64_t length, const Term& term) {
   return fold_over<Folding<Fold::sum>>(row, length, term);
 }
 
+constexpr float nothing = -std::numeric_limits<float>::infinity();
+
+// Rows of one vector each, several at once so that their long chains of steps overlap.
+constexpr int64_t short_rows = 4;
+HWY_INLINE void softmax_short_rows(const float* input, float* output, int64_t columns) {
+  std::array<Vec, short_rows> powers;
+  GRAFT_UNROLL for (int64_t r = 0; r < short_rows; ++r) {
+    const Vec x = first_lanes(load(input + r * columns, columns), columns, nothing);
+    powers[r] = first_lanes(exp2((x - hn::MaxOfLanes(d, x)) * splat(log2_e)), columns, 0);
+  }
+  GRAFT_UNROLL for (int64_t r = 0; r < short_rows; ++r)
+      store(powers[r] / hn::SumOfLanes(d, powers[r]), output + r * columns, columns);
+}
+
 }  // namespace
 
 void softmax_rows(const float* input, float* output, int64_t rows, int64_t columns,
                   bool takes_log) {
-  constexpr float nothing = -std::numeric_limits<float>::infinity();
+  for (; !takes_log && columns <= lanes && rows >= short_rows; rows -= short_rows) {
+    softmax_short_rows(input, output, columns);
+    input += short_rows * columns;
+    output += short_rows * columns;
+  }
   for (; rows > 0; --rows, input += columns, output += columns) {
     Vec top = splat(nothing);
     for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {

@@ -15,19 +15,24 @@ TEST_P(Simd, DirectConvolutions) {
   check("%x: f32[2,3,40]", conv({5, 3, 16}, "strides = [8], pads = [4,0]"));
 }
 
+// A lone one of stride 1 goes by planes, and one with an epilogue takes the channels last.
 TEST_P(Simd, DepthwiseConvolutions) {
-  for (const int64_t channels : {3, 16, 37}) {
-    for (const int64_t size : {2, 3, 5, 7}) {
+  const auto check_both = [](int64_t channels, int64_t size, const std::string& window) {
+    const std::string attributes = cat("group = ", channels, ", ", window);
+    const Sizes filter{channels, 1, size, size};
+    check(image(channels), conv(filter, attributes), images(channels));
+    check(image(channels), conv(filter, attributes, "c") + "%y = Neg(%c)", images(channels));
+  };
+  for (const int64_t channels : {3, 16, 37})
+    for (const int64_t size : {2, 3, 5, 7})
       for (const int64_t stride : {1, 2})
-        check(image(channels),
-              conv({channels, 1, size, size},
-                   cat("group = ", channels, ", strides = ", Sizes{stride, stride},
-                       ", pads = ", Sizes{size / 2, 1, 0, size / 2})),
-              images(channels));
-    }
-  }
-  check(image(20), conv({20, 1, 3, 3}, "group = 20, dilations = [2,2], pads = [5,2,2,5]"),
-        images(20));
+        check_both(
+            channels, size,
+            cat("strides = ", Sizes{stride, stride}, ", pads = ", Sizes{size / 2, 1, 0, size / 2}));
+  check_both(20, 3, "dilations = [2,2], pads = [5,2,2,5]");
+  check_both(1, 3, "dilations = [2,1]");
+  check_both(2, 2, R"(auto_pad = "SAME_LOWER")");
+  check("%x: f32[2,3,70]", conv({3, 1, 4}, "group = 3, pads = [40,1]"));
 }
 
 TEST_P(Simd, StacksOfConvolutions) {

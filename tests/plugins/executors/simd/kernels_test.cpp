@@ -113,6 +113,16 @@ TEST_P(Simd, PoolsOfSignalsAndVolumes) {
   }
 }
 
+TEST_P(Simd, LayoutsOutlastTheFlatteningOfBranches) {
+  for (const char* node :
+       {"MaxPool(%a) {kernel_shape = [2,2]}", "Conv(%a, %w) {group = 3}", "Resize(%a, _, %s)"})
+    EXPECT_NO_THROW(Session::from_bytes(
+        cat("graph(%x: f32[1,3,4,4], %c: bool[]) { %y = If(%c, %x) graph(%a) { ",
+            "%w = const f32[3,1,2,2] random %s = const f32[4] [1,1,2,2] %r = ", node,
+            " return %r } graph(%a) { return %a } return %y }")))
+        << node;
+}
+
 TEST_P(Simd, GlobalPoolsAndResizes) {
   for (const char* node :
        {"GlobalAveragePool(%x)", "Resize(%x, _, %s)", R"(Resize(%x, _, %s) {mode = "linear"})",
