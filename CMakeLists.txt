@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(graft VERSION 0.1.0 LANGUAGES CXX)
+project(graft VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "A neural-network compiler and runtime made of plugins")
 
 option(GRAFT_TESTS "Build the tests" OFF)
 option(GRAFT_WERROR "Treat warnings as errors" OFF)
@@ -22,11 +23,14 @@ endif()
 # The build tree has the layout of an installation, so the host finds plugins and pipelines alike.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME core)
 
+include(cmake/libraries.cmake)
 add_subdirectory(sdk)
 add_subdirectory(host)
 add_subdirectory(plugins)
 add_subdirectory(configs)
+include(cmake/packages.cmake)
 if(GRAFT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,15 +1,10 @@
-find_package(Boost 1.74 REQUIRED CONFIG)
-find_package(nlohmann_json REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(TBB REQUIRED)
-find_package(valijson REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS
   *.cpp check/*.cpp compiler/*.cpp ir/*.cpp loader/*.cpp optimize/*.cpp pipeline/*.cpp runtime/*.cpp
   tools/*.cpp)
 add_library(graft_host SHARED ${sources})
 add_library(graft::host ALIAS graft_host)
-set_target_properties(graft_host PROPERTIES OUTPUT_NAME graft EXPORT_NAME host)
+set_target_properties(graft_host PROPERTIES OUTPUT_NAME graft EXPORT_NAME host
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_include_directories(graft_host
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(graft_cli ${sources})
 set_target_properties(graft_cli PROPERTIES OUTPUT_NAME graft EXPORT_NAME cli)

@@ -8,8 +8,8 @@ endif()
 if(nanobind_folder)
   option(GRAFT_PYTHON "Build the Python package" ON)
 elseif(GRAFT_PYTHON)
-  message(FATAL_ERROR "GRAFT_PYTHON needs Python 3.10 or newer with its headers, nanobind and "
-    "NumPy. Choose one with -DPython_EXECUTABLE=.")
+  message(FATAL_ERROR "GRAFT_PYTHON needs Python 3.10 or newer with its headers (on Debian, "
+    "python3-dev), nanobind and NumPy. Choose one with -DPython_EXECUTABLE=.")
 endif()
 if(NOT GRAFT_PYTHON)
   return()
@@ -25,13 +25,21 @@ set_target_properties(graft_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 file(MAKE_DIRECTORY ${package})
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
-file(GLOB sources CONFIGURE_DEPENDS graft/*.py graft/*.pyi graft/py.typed)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+  *.py graft/*.py graft/*.pyi graft/py.typed)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${package}/../${source} SYMBOLIC)
 endforeach()
 
 # In a wheel, the package's folder is the installation prefix.
 if(SKBUILD)
   install(TARGETS graft_python LIBRARY DESTINATION .)
+
+  # The notices of nanobind, and of the hash map inside it, which has one only in its source.
+  file(GLOB notice ${NB_DIR}-*.dist-info/licenses/LICENSE)
+  install(FILES ${notice} RENAME nanobind DESTINATION share/doc/graft/licenses)
+  file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h header)
+  string(REGEX MATCH "^[^#]*" notice "${header}")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map "${notice}")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/robin-map DESTINATION share/doc/graft/licenses)
 endif()

@@ -1,17 +1,4 @@
-"""Hands over to the `graft` program inside the package."""
-
-import os
-import signal
-import sys
-from pathlib import Path
-
-
-def main() -> None:
-    program = Path(__file__).parent / "bin" / "graft"
-    # Python ignores this signal, and the program would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(program, ["graft", *sys.argv[1:]])
-
+from _graft_command import main
 
 if __name__ == "__main__":
     main()

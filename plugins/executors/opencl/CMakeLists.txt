@@ -20,4 +20,4 @@ target_include_directories(opencl SYSTEM PRIVATE ${OPENCL_HPP_FOLDER})
 target_compile_definitions(opencl PRIVATE
   CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=120)
 target_link_libraries(opencl PRIVATE graft::common OpenCL::OpenCL clblast)
-install(TARGETS opencl DESTINATION lib/graft/plugins)
+install(TARGETS opencl DESTINATION lib/graft/plugins COMPONENT opencl)

@@ -1,5 +1,4 @@
-find_package(hwy REQUIRED)
-# Only its headers: see vector/target.cpp.
+# Only Highway's headers: see vector/target.cpp.
 target_include_directories(${name} SYSTEM PRIVATE
   $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
 # The kernels keep vectors in arrays, which scalable vectors forbid. Leaving out the targets before

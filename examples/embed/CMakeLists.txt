@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.25)
+project(speech LANGUAGES CXX)
+
+find_package(graft 0.1 REQUIRED)
+add_executable(speech speech.cpp)
+target_link_libraries(speech PRIVATE graft::host)
