@@ -1,6 +1,7 @@
 #include "mapped_files.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
@@ -100,9 +101,10 @@ std::shared_ptr<File> lender_of(const Array& array) {
 }  // namespace
 
 FileStamp::FileStamp(const std::filesystem::path& path) : path_(absolute(path)) {
-  std::error_code missing;  // Then both have values that no file has.
-  size_ = file_size(path_, missing);
-  written_ = last_write_time(path_, missing);
+  // Not the time of writing, which archives and images set alike for all versions of a file.
+  if (struct stat file{}; stat(path_.c_str(), &file) == 0)
+    marks_ = {static_cast<int64_t>(file.st_ino), file.st_size, file.st_ctim.tv_sec,
+              file.st_ctim.tv_nsec};
 }
 
 std::string_view MappedFiles::map(const std::filesystem::path& path) {

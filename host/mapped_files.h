@@ -22,8 +22,7 @@ class FileStamp {
 
  private:
   std::filesystem::path path_;
-  uintmax_t size_;
-  std::filesystem::file_time_type written_;
+  std::array<int64_t, 4> marks_{};  // Zeros if there is no such file.
 };
 
 class MappedFiles {

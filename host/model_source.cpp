@@ -1,5 +1,7 @@
 #include "model_source.h"
 
+#include "compiler/compiler.h"
+
 namespace graft {
 namespace {
 
@@ -26,29 +28,61 @@ ModelSource::ModelSource(const fs::path& path, SessionOptions options, const Map
 ModelSource::ModelSource(std::string_view bytes, SessionOptions options, const MappedFiles& files,
                          bool is_needed)
     : options_(with_absolute_paths(std::move(options))), stamps_(files.stamps()) {
-  if (is_needed || names_a_file(options_.pipeline) || !options_.plugins.empty())
-    model_ = std::string(bytes);
+  if (is_needed || options_.keep_bytes || names_a_file(options_.pipeline) ||
+      !options_.plugins.empty())
+    model_ = std::make_shared<const std::string>(bytes);
 }
 
-Session ModelSource::compile(const std::vector<std::string>& fed) const {
-  require(!std::holds_alternative<std::monostate>(model_),
-          "reloading needs the model's bytes, which a session keeps only if it is given a "
-          "pipeline file or a plugin folder; give either, or load the model from a file");
-  SessionOptions options = options_;
-  options.fed.insert(options.fed.end(), fed.begin(), fed.end());
-  require_unchanged(fed);
-  const auto* bytes = std::get_if<std::string>(&model_);
-  Session session =
-      bytes ? Session::from_bytes(*bytes, options) : Session(std::get<fs::path>(model_), options);
-  require_unchanged(fed);
-  return session;
+ModelSource ModelSource::feeding(const std::vector<std::string>& fed) const {
+  ModelSource source = *this;
+  source.options_.fed.insert(source.options_.fed.end(), fed.begin(), fed.end());
+  return source;
 }
 
-void ModelSource::require_unchanged(const std::vector<std::string>& fed) const {
+void ModelSource::require_unchanged(std::string_view purpose) const {
+  require(!std::holds_alternative<std::monostate>(model_), purpose,
+          " needs the model's bytes, which this session has not kept; load it from a file, or with "
+          "the option keep_bytes");
   for (const FileStamp& stamp : stamps_)
-    require(stamp.is_current(), fed.empty() ? "reloading" : "feeding " + join(fed),
-            " needs the model to be compiled again, but ", stamp.path().string(),
-            " has changed since it was loaded; load it anew");
+    require(stamp.is_current(), purpose, " needs the model to be read again, but ",
+            stamp.path().string(), " has changed since it was loaded; load it anew");
+}
+
+std::unique_ptr<Compiler> ModelSource::compile() const {
+  if (const auto* package = std::get_if<std::shared_ptr<const Package>>(&model_))
+    return (*package)->compile(options_);
+  auto compiler = std::make_unique<Compiler>(options_);
+  if (const auto* bytes = std::get_if<Bytes>(&model_)) {
+    compiler->read(std::string_view(**bytes));
+  } else {
+    compiler->read(std::get<fs::path>(model_));
+  }
+  compiler->run_passes();
+  return compiler;
+}
+
+std::string ModelSource::pack(const Pipeline& pipeline) const {
+  if (const auto* package = std::get_if<std::shared_ptr<const Package>>(&model_))
+    return (*package)->bytes(options_);
+  require_unchanged("packing");
+  MappedFiles mapped;
+  ModelFiles files;
+  if (const auto* bytes = std::get_if<Bytes>(&model_)) {
+    files.model = "/model";
+    files.contents[files.model] = **bytes;
+  } else {
+    // Its other files may lie beside a link or beside the link's target.
+    const auto& model = std::get<fs::path>(model_);
+    files.model = canonical(model.parent_path()) / model.filename();
+    if (is_symlink(model)) files.link_target = canonical(model);
+    for (const FileStamp& stamp : stamps_) {
+      const fs::path& path = stamp.path();
+      files.contents[path == model ? canonical(model) : path] = mapped.map(path);
+    }
+  }
+  std::string package = make_package(files, options_, pipeline);
+  require_unchanged("packing");
+  return package;
 }
 
 }  // namespace graft

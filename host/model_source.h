@@ -1,4 +1,4 @@
-// Where a model came from, so that it can be compiled again.
+// Where a model came from, so that it can be compiled again, here or in another process.
 #pragma once
 
 #include <graft/session.h>
@@ -6,25 +6,34 @@
 #include <variant>
 
 #include "mapped_files.h"
+#include "package.h"
 
 namespace graft {
 
 class ModelSource {
  public:
   ModelSource(const std::filesystem::path& path, SessionOptions options, const MappedFiles& files);
-  // Keeps a copy of the bytes only if `is_needed`, or if the options name a pipeline file or
-  // plugins.
+  // Keeps a copy of the bytes only if `is_needed`, or if the options ask for that or name a
+  // pipeline file or plugins.
   ModelSource(std::string_view bytes, SessionOptions options, const MappedFiles& files,
               bool is_needed);
+  explicit ModelSource(const std::shared_ptr<const Package>& package)
+      : model_(package), options_(package->options()) {}
 
-  // With these optional inputs fed too; with none, it is a reload. Fails if a file has changed
-  // since it was first read.
-  Session compile(const std::vector<std::string>& fed = {}) const;
+  const SessionOptions& options() const { return options_; }
+  // With these optional inputs fed too.
+  ModelSource feeding(const std::vector<std::string>& fed) const;
+
+  // Fails unless the model is still there as it was first read. `purpose` is what needs it.
+  void require_unchanged(std::string_view purpose) const;
+  // As far as the end of the passes.
+  std::unique_ptr<Compiler> compile() const;
+  std::string pack(const Pipeline& pipeline) const;
 
  private:
-  void require_unchanged(const std::vector<std::string>& fed) const;
+  using Bytes = std::shared_ptr<const std::string>;
 
-  std::variant<std::monostate, std::filesystem::path, std::string> model_;
+  std::variant<std::monostate, std::filesystem::path, Bytes, std::shared_ptr<const Package>> model_;
   SessionOptions options_;
   std::vector<FileStamp> stamps_;
 };

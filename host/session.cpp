@@ -49,12 +49,23 @@ void require_same(const std::vector<ValueSignature>& before,
 struct Session::Loaded {
   using Swap = std::pair<Loaded*, std::shared_ptr<const Compiled>>;
 
-  Loaded(ModelSource source, std::unique_ptr<Compiler> compiler, size_t threads)
+  Loaded(const ModelSource& source, std::unique_ptr<Compiler> compiler)
+      : Loaded(source,
+               std::make_shared<const Compiled>(std::move(compiler), source.options().threads)) {}
+
+  Loaded(ModelSource source, std::shared_ptr<const Compiled> ready)
       : origin(std::move(source)),
-        compiled(std::make_shared<const Compiled>(std::move(compiler), threads)),
+        compiled(std::move(ready)),
         signature(compiled->signature),
         optional_inputs(compiled->compiler->unfed_inputs()),
         metadata(compiled->compiler->model().metadata) {}
+
+  static Session compile(const ModelSource& source, std::string_view purpose) {
+    source.require_unchanged(purpose);
+    Session session(std::make_shared<Loaded>(source, source.compile()));
+    source.require_unchanged(purpose);
+    return session;
+  }
 
   std::shared_ptr<const Compiled> current() {
     const std::lock_guard lock(mutex);
@@ -69,7 +80,7 @@ struct Session::Loaded {
 
   // Compiles this and each variant again. The caller holds `compiling`.
   void prepare_swaps(std::vector<Swap>& swaps) {
-    const Session fresh = origin.compile();
+    const Session fresh = compile(origin, "reloading");
     require_same(signature.inputs, fresh.inputs(), "inputs");
     require_same(signature.outputs, fresh.outputs(), "outputs");
     swaps.emplace_back(this, fresh.loaded_->compiled);
@@ -93,17 +104,30 @@ struct Session::Loaded {
 Session::Session(const std::filesystem::path& model, const SessionOptions& options) {
   auto compiler = std::make_unique<Compiler>(options);
   compiler->read(model);
-  ModelSource source(model, options, compiler->model().files);
+  const ModelSource source(model, options, compiler->model().files);
   compiler->run_passes();
-  loaded_ = std::make_shared<Loaded>(std::move(source), std::move(compiler), options.threads);
+  loaded_ = std::make_shared<Loaded>(source, std::move(compiler));
 }
 
 Session Session::from_bytes(std::string_view model, const SessionOptions& options) {
   auto compiler = std::make_unique<Compiler>(options);
   compiler->read(model);
-  ModelSource source(model, options, compiler->model().files, !compiler->unfed_inputs().empty());
+  const ModelSource source(model, options, compiler->model().files,
+                           !compiler->unfed_inputs().empty());
   compiler->run_passes();
-  return Session(std::make_shared<Loaded>(std::move(source), std::move(compiler), options.threads));
+  return Session(std::make_shared<Loaded>(source, std::move(compiler)));
+}
+
+Session Session::unpack(std::string_view package) {
+  return Loaded::compile(ModelSource(std::make_shared<const Package>(package)), "unpacking");
+}
+
+std::string Session::pack() const {
+  return loaded_->origin.pack(loaded_->current()->compiler->pipeline());
+}
+
+Session Session::clone() const {
+  return Session(std::make_shared<Loaded>(loaded_->origin, loaded_->current()));
 }
 
 const std::vector<ValueSignature>& Session::inputs() const { return loaded_->signature.inputs; }
@@ -123,7 +147,7 @@ const Session& Session::feeding(const std::vector<std::string>& names) const {
 
   const std::lock_guard compiling(loaded_->compiling);
   if (const Session* made_meanwhile = loaded_->find_variant(fed)) return *made_meanwhile;
-  Session variant = loaded_->origin.compile(fed);
+  Session variant = Loaded::compile(loaded_->origin.feeding(fed), "feeding " + join(fed));
   const std::lock_guard lock(loaded_->mutex);
   return loaded_->variants.emplace(fed, std::move(variant)).first->second;
 }

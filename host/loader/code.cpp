@@ -142,7 +142,7 @@ class Editions {
   // Models share a copy, or each would leave one behind of a library that cannot be unloaded.
   std::shared_ptr<const Code> copy_of(const fs::path& path) {
     const std::string bytes = contents_of(path);
-    const size_t edition = std::hash<std::string>()(bytes) | 1;
+    const size_t edition = edition_of(bytes);
     const std::lock_guard lock(mutex_);
     std::erase_if(newest_,
                   [](const auto& entry) { return access(entry.first.c_str(), F_OK) != 0; });

@@ -14,6 +14,10 @@ struct Code {
   size_t edition = 0;
 };
 
+inline size_t edition_of(std::string_view library) {
+  return std::hash<std::string_view>()(library) | 1;
+}
+
 // The code that the file holds now, though an earlier build be loaded still. A shipped library is
 // loaded in place until it changes. Any other is loaded from a private copy, because overwriting a
 // mapped library crashes, and because the same path would give the old code again.

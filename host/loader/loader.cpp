@@ -39,6 +39,14 @@ Loader::Loader(std::vector<fs::path> folders) {
     if (!folder.empty()) folders_.push_back(fs::absolute(folder));
 }
 
+std::vector<std::shared_ptr<const Library>> Loader::loaded() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<const Library>> libraries;
+  libraries.reserve(loaded_.size());
+  for (const auto& [stem, library] : loaded_) libraries.push_back(library);
+  return libraries;
+}
+
 std::map<std::string, fs::path> Loader::library_files() const {
   std::map<std::string, fs::path> files;
   for (const fs::path& folder : folders_) files.merge(files_by_stem(folder, ".so"));
@@ -68,8 +76,9 @@ std::shared_ptr<const Library> Loader::library_for(const std::string& name, Graf
   const std::scoped_lock lock(mutex_);
   if (const auto found = loaded_.find(stem); found != loaded_.end()) return found->second;
 
+  const std::string filename = stem + ".so";
   for (const fs::path& folder : folders_) {
-    const fs::path file = folder / (stem + ".so");
+    const fs::path file = folder.filename() == filename ? folder : folder / filename;
     if (std::error_code unreadable; fs::is_regular_file(file, unreadable))
       return loaded_[stem] = std::make_shared<const Library>(file);
   }
@@ -77,7 +86,7 @@ std::shared_ptr<const Library> Loader::library_for(const std::string& name, Graf
   std::vector<std::string> stems;
   for (const auto& file : library_files()) stems.push_back(file.first);
   require(!stems.empty(), no_plugins_message());
-  fail("no ", kind_name(kind), " \"", name, "\": ", stem, ".so is not in ", searched(),
+  fail("no ", kind_name(kind), " \"", name, "\": ", filename, " is not in ", searched(),
        suggest(stem, stems));
 }
 

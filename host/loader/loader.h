@@ -21,7 +21,8 @@ using Part = std::shared_ptr<const Table>;
 
 class Loader {
  public:
-  // Searches `folders`, then those in GRAFT_PLUGIN_PATH, then the installation.
+  // Searches `folders`, then those in GRAFT_PLUGIN_PATH, then the installation. A library's file
+  // may stand for a folder that holds nothing else.
   explicit Loader(std::vector<std::filesystem::path> folders);
 
   // For GraftFrontend, GraftOps, GraftPass, GraftLayout and GraftExecutor.
@@ -35,6 +36,8 @@ class Loader {
   size_t edition_of(const std::string& name, GraftPartKind kind) {
     return library_for(name, kind)->edition();
   }
+
+  std::vector<std::shared_ptr<const Library>> loaded();
 
   // The libraries in reach, by name. Of two with one name, that in the earlier folder.
   std::map<std::string, std::filesystem::path> library_files() const;

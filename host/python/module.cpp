@@ -3,10 +3,12 @@
 #include <graft/plugins.h>
 #include <graft/session.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "numpy_bridge.h"
+#include "stopping.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -20,10 +22,16 @@ auto without_gil(const Body& body) {
   return body();
 }
 
+std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+Session unpack(const nb::bytes& package) {
+  const std::string_view contents = view_of(package);
+  return without_gil([&] { return Session::unpack(contents); });
+}
+
 Session load(nb::handle model, const SessionOptions& options) {
   if (nb::isinstance<nb::bytes>(model)) {
-    const auto bytes = nb::borrow<nb::bytes>(model);
-    const std::string_view contents(bytes.c_str(), bytes.size());
+    const std::string_view contents = view_of(nb::borrow<nb::bytes>(model));
     return without_gil([&] { return Session::from_bytes(contents, options); });
   }
   const auto path = nb::cast<std::filesystem::path>(model);
@@ -93,12 +101,49 @@ nb::tuple optimize_model(const std::filesystem::path& model, const std::filesyst
                         report.compared_runs, to_str(report.why_not_compared));
 }
 
+RunOptions run_options_of(nb::handle request) {
+  if (request.is_none()) return {};
+  require(nb::isinstance<StopRequest>(request), "run_options is a graft.RunOptions or None, not ",
+          Py_TYPE(request.ptr())->tp_name);
+  return nb::cast<const StopRequest&>(request).run_options();
+}
+
+std::vector<Array> run_interruptibly(const Session& session, std::span<const Tensor> inputs,
+                                     RunOptions options) {
+  SignalCheck signal_check;
+  options.is_interrupted = std::ref(signal_check);
+  try {
+    return without_gil([&] { return session.run(inputs, options); });
+  } catch (const Error&) {
+    if (PyErr_Occurred()) throw nb::python_error();  // From a signal's handler.
+    throw;
+  }
+}
+
+// Messages quote names from damaged files, which need not be UTF-8.
+template <class Thrown>
+nb::handle add_exception(nb::handle module, const char* name, nb::handle base) {
+  const nb::handle type = PyErr_NewException(cat("graft.", name).c_str(), base.ptr(), nullptr);
+  module.attr(name) = type;
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* raised) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Thrown& failure) {
+          PyErr_Format(static_cast<PyObject*>(raised), "%s", failure.what());
+        }
+      },
+      type.ptr());
+  return type;
+}
+
 class PythonSession {
  public:
   PythonSession(nb::handle model, const std::string& pipeline,
                 const std::vector<std::filesystem::path>& plugins, size_t threads,
-                const nb::list& outputs)
-      : PythonSession(load(model, {pipeline, plugins, threads, names_of(outputs)})) {}
+                const nb::list& outputs, bool keep_bytes)
+      : PythonSession(
+            load(model, {pipeline, plugins, threads, names_of(outputs), {}, keep_bytes})) {}
 
   explicit PythonSession(Session session) : session_(std::move(session)) {
     input_names_.reserve(session_.inputs().size());
@@ -112,13 +157,18 @@ class PythonSession {
     without_gil([&] { session_.reload(); });
   }
 
-  nb::list run(nb::handle output_names, nb::handle input_feed, nb::handle /*run_options*/) const {
+  nb::bytes pack() const {
+    const std::string package = without_gil([&] { return session_.pack(); });
+    return nb::bytes(package.data(), package.size());
+  }
+
+  nb::list run(nb::handle output_names, nb::handle input_feed, nb::handle run_options) const {
     const nb::dict feed = as_dict(input_feed);
-    if (!names_others(feed)) return run_with(output_names, feed);
+    if (!names_others(feed)) return run_with(output_names, feed, run_options);
     const std::vector<std::string> names = names_of(feed.keys());
     const Session* variant = without_gil([&] { return &session_.feeding(names); });
     for (const std::string& name : names) variant->input_index(name);  // Fails for an unknown one.
-    return PythonSession(*variant).run_with(output_names, feed);
+    return PythonSession(*variant).run_with(output_names, feed, run_options);
   }
 
  private:
@@ -129,13 +179,14 @@ class PythonSession {
                          feed.size());
   }
 
-  nb::list run_with(nb::handle output_names, const nb::dict& feed) const {
+  nb::list run_with(nb::handle output_names, const nb::dict& feed, nb::handle run_options) const {
     const std::vector<size_t> chosen = output_indices(output_names);
     Borrower borrower(input_names_.size());
     std::vector<GraftTensor> storage(input_names_.size());
     const std::vector<Tensor> inputs = borrow_inputs(feed, borrower, storage);
 
-    const std::vector<Array> outputs = without_gil([&] { return session_.run(inputs); });
+    const std::vector<Array> outputs =
+        run_interruptibly(session_, inputs, run_options_of(run_options));
 
     nb::list results;
     const auto append = [&](const Array& output) {
@@ -190,8 +241,10 @@ class PythonSession {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind's macro declares the parameter.
 NB_MODULE(_core, module) {
+  using graft::python::add_exception;
   using graft::python::describe;
   using graft::python::PythonSession;
+  using graft::python::StopRequest;
   using graft::python::to_dict;
 
   graft::python::import_numpy();
@@ -199,23 +252,29 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("version") = std::string(graft::version());
 
-  // Messages quote names from damaged files, which need not be UTF-8.
-  const nb::handle error = PyErr_NewException("graft.Error", PyExc_RuntimeError, nullptr);
-  module.attr("Error") = error;
-  nb::register_exception_translator(
-      [](const std::exception_ptr& thrown, void* type) {
-        try {
-          std::rethrow_exception(thrown);
-        } catch (const graft::Error& failure) {
-          PyErr_Format(static_cast<PyObject*>(type), "%s", failure.what());
-        }
-      },
-      error.ptr());
+  const nb::handle error = add_exception<graft::Error>(module, "Error", PyExc_RuntimeError);
+  add_exception<graft::RunStopped>(module, "RunStopped", error);
 
+  nb::class_<StopRequest>(module, "RunOptions")
+      .def(nb::init<>())
+      .def_prop_rw("terminate", &StopRequest::terminate, &StopRequest::set_terminate)
+      .def_prop_rw("timeout", &StopRequest::timeout, &StopRequest::set_timeout,
+                   nb::for_setter(nb::arg().none()));
+
+  module.def("numpy_type", graft::python::numpy_type);
   module.def("optimize", graft::python::optimize_model);
   nb::class_<PythonSession>(module, "Session")
       .def(nb::init<nb::handle, const std::string&, const std::vector<std::filesystem::path>&,
-                    size_t, const nb::list&>())
+                    size_t, const nb::list&, bool>())
+      .def("__init__",
+           [](PythonSession* self, const nb::bytes& package) {
+             new (self) PythonSession(graft::python::unpack(package));
+           })
+      .def("__init__",
+           [](PythonSession* self, const PythonSession& other) {
+             new (self) PythonSession(other.session().clone());
+           })
+      .def("_pack", &PythonSession::pack)
       .def("run", &PythonSession::run, "output_names"_a.none(), "input_feed"_a,
            "run_options"_a = nb::none(),
            "Computes the named outputs, or all of them for None, from inputs given by name.")

@@ -6,6 +6,8 @@
 
 #include <utility>
 
+#include "dlpack.h"
+
 namespace nb = nanobind;
 
 namespace graft::python {
@@ -115,12 +117,27 @@ nb::object strings_to_python(Tensor tensor) {
   return array;
 }
 
-nb::object numbers_to_python(Tensor tensor, const std::shared_ptr<void>& owner) {
-  using Owner = std::shared_ptr<void>;
-  nb::object array = new_array(tensor, tensor.data());
+template <class Owner>
+nb::object with_owner(nb::object array, const Owner& owner) {
   nb::capsule base(new Owner(owner), [](void* held) noexcept { delete static_cast<Owner*>(held); });
   if (PyArray_SetBaseObject(as_array(array), base.release().ptr()) < 0) throw nb::python_error();
   return array;
+}
+
+nb::object view_of(const ForeignTensor& tensor) {
+  const DType dtype = dtype_of_foreign(tensor);
+  std::vector<npy_intp> strides(tensor.stride_ptr(), tensor.stride_ptr() + tensor.ndim());
+  for (npy_intp& stride : strides) stride *= static_cast<npy_intp>(size_of(dtype));
+  return with_owner(
+      checked(PyArray_NewFromDescr(&PyArray_Type, new_descriptor_of(dtype),
+                                   static_cast<int>(tensor.ndim()), tensor.shape_ptr(),
+                                   strides.data(), const_cast<void*>(tensor.data()), 0, nullptr)),
+      tensor);
+}
+
+nb::object to_array(nb::handle value) {
+  const ForeignTensor tensor = import_dlpack(value);
+  return tensor.is_valid() ? view_of(tensor) : checked(PyArray_FROM_O(value.ptr()));
 }
 
 // Makes dicts. Where maps share their keys, as ZipMap's do, each dict starts as a copy of one that
@@ -167,6 +184,11 @@ void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
 }
 
+nb::object numpy_type(size_t number) {
+  require(number > 0 && number < detail::dtypes.size(), "no element type has the number ", number);
+  return nb::borrow(reinterpret_cast<PyObject*>(descriptor_of(static_cast<DType>(number))));
+}
+
 GraftTensor Borrower::borrow(nb::handle value, DType wanted) {
   if (outer_of(wanted) == DType::optional)
     return borrow_items(value.is_none() ? nb::tuple() : nb::make_tuple(value), wanted);
@@ -178,7 +200,7 @@ GraftTensor Borrower::borrow(nb::handle value, DType wanted) {
   if (is_map(wanted)) return borrow_map(value, wanted);
 
   const bool is_array = PyArray_Check(value.ptr());
-  nb::object array = is_array ? nb::borrow(value) : checked(PyArray_FROM_O(value.ptr()));
+  nb::object array = is_array ? nb::borrow(value) : to_array(value);
   const DType dtype = element_type(array, wanted);
   if (dtype == DType::string) return borrow_strings(plain_array(value, dtype));
   if (!is_array && is_literal(value)) {
@@ -241,7 +263,7 @@ GraftTensor Borrower::borrow_numbers(nb::object array, DType dtype) {
 
 nb::object to_python(Tensor tensor, const std::shared_ptr<void>& owner) {
   if (tensor.dtype() == DType::string) return strings_to_python(tensor);
-  if (!is_container(tensor.dtype())) return numbers_to_python(tensor, owner);
+  if (!is_container(tensor.dtype())) return with_owner(new_array(tensor, tensor.data()), owner);
 
   DictMaker make_dict(owner);
   if (is_map(tensor.dtype())) return make_dict(tensor);

@@ -17,6 +17,9 @@ inline nanobind::object checked(PyObject* result) {
 // Call once, before the rest.
 void import_numpy();
 
+// By its number in ONNX, which is also Graft's.
+nanobind::object numpy_type(size_t number);
+
 // Describes Python values as tensors, which are valid while it lives. Destroy it under the GIL.
 class Borrower {
  public:

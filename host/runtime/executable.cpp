@@ -19,12 +19,17 @@ std::vector<Array> Executable::run(const GraftTensor* const* arguments,
                                    const RunOptions& options) const {
   // A run that fails takes its runner with it, so that no half-made state reaches the next.
   auto runner = take_runner();
-  runner->state.options = options;
+  runner->state.trace = options.trace;
   ++runner->state.number;
   runner->frame.take_back_results();
   try {
+    runner->state.stop_checks.start(options);
     runner->frame.run(arguments);
     runner->frame.finish_queues();
+  } catch (const Error& error) {
+    runner->state.queues.drain();
+    if (runner->state.stop_checks.has_stopped()) throw RunStopped(error.what());
+    throw;
   } catch (...) {
     runner->state.queues.drain();
     throw;

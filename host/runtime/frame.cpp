@@ -52,8 +52,7 @@ Frame::Frame(const Program& program, RunState& run_state, size_t depth)
 }
 
 void Frame::run(const GraftTensor* const* arguments) {
-  const auto& deadline = run_state.options.deadline;
-  require(!deadline || std::chrono::steady_clock::now() < *deadline, "the run passed its deadline");
+  run_state.stop_checks.before(StopChecks::work_of_a_step);  // A loop's body may have no kernel.
   for (size_t i = 0; i < program_.argument_count; ++i) tensors[i] = *arguments[i];
   if (program_.uses_queues) return run_with_queues();
   for (size_t i = 0; i < plans_.size(); ++i) run_segment(i);
@@ -81,7 +80,7 @@ void Frame::run_with_queues() {
 
 void Frame::finish_queues() {
   while (const Step* step = run_state.queues.busy_with()) in_flight.wait_for(*step);
-  if (run_state.options.trace) run_state.queues.add_to_trace(*run_state.options.trace);
+  if (run_state.trace) run_state.queues.add_to_trace(*run_state.trace);
 }
 
 bool Frame::has_missed_before(const Segment& segment, PlanCache& cache) const {

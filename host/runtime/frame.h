@@ -6,6 +6,7 @@
 
 #include "runtime/in_flight.h"
 #include "runtime/plan.h"
+#include "runtime/stop_checks.h"
 #include "runtime/threads.h"
 
 namespace graft {
@@ -13,7 +14,8 @@ namespace graft {
 // What the frames of one run share.
 struct RunState {
   const Threads& threads;
-  RunOptions options;
+  std::vector<TraceEvent>* trace = nullptr;
+  StopChecks stop_checks;
   uint64_t number = 0;
   std::vector<Buffer> lasting_memory;
   Queues queues;
@@ -65,7 +67,7 @@ class Frame {
   template <class Action>
   void traced(TraceEvent::Kind kind, const Step& step, const Action& action) {
     using Clock = std::chrono::steady_clock;
-    auto* const trace = run_state.options.trace;
+    auto* const trace = run_state.trace;
     const auto start = trace ? Clock::now() : Clock::time_point();
     try {
       action();

@@ -77,13 +77,15 @@ void Plan::bind(Frame& frame) {
 
 void Plan::run(Frame& frame) {
   bind(frame);
-  if (frame.run_state.options.trace || program_.uses_queues) [[unlikely]] {
+  if (frame.run_state.trace || program_.uses_queues) [[unlikely]] {
     for (const size_t step : launches_) launch_with_care(frame, step);
     return;
   }
+  StopChecks& stop_checks = frame.run_state.stop_checks;
   for (const size_t step : launches_) {
-    const GraftPrepared& kernel = prepared(step);
-    if (kernel.run(kernel.self, &frame.calls[step]) != GRAFT_OK) [[unlikely]]
+    const PreparedKernel& kernel = kernel_of(step);
+    stop_checks.before(kernel.work);
+    if (kernel.raw.run(kernel.raw.self, &frame.calls[step]) != GRAFT_OK) [[unlikely]]
       fail_in(program_.steps[step], detail::host->last_error());
   }
 }
@@ -91,12 +93,13 @@ void Plan::run(Frame& frame) {
 void Plan::launch_with_care(Frame& frame, size_t index) {
   const Step& step = program_.steps[index];
   const GraftPrepared& kernel = prepared(index);
+  frame.run_state.stop_checks.before(kernel_of(index).work);
   if (program_.uses_queues)
     frame.in_flight.before_launch(step, frame.calls[index], kernel.scratch_bytes);
   frame.traced(TraceEvent::Kind::kernel, step, [&] {
     const auto run = [&] { detail::check(kernel.run(kernel.self, &frame.calls[index])); };
     if (!step.executor->has_queue()) return run();
-    frame.run_state.queues.launch(step, frame.run_state.options.trace != nullptr, run);
+    frame.run_state.queues.launch(step, frame.run_state.trace != nullptr, run);
   });
 }
 

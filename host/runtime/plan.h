@@ -21,6 +21,7 @@ class PreparedKernel {
   }
 
   GraftPrepared raw{sizeof(GraftPrepared)};
+  int64_t work = 0;  // For StopChecks.
 };
 
 struct PlannedSlot {
@@ -76,7 +77,8 @@ class Plan {
   };
 
   PlannedSlot& planned(SlotId slot) { return slots_[slot - segment_.first_slot]; }
-  GraftPrepared& prepared(size_t step) { return kernels_[step - segment_.first_step].raw; }
+  PreparedKernel& kernel_of(size_t step) { return kernels_[step - segment_.first_step]; }
+  GraftPrepared& prepared(size_t step) { return kernel_of(step).raw; }
   bool key_fits(const Frame& frame, size_t input) const;
 
   // plan_shapes.cpp

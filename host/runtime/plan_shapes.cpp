@@ -12,6 +12,15 @@ using Timing = Step::Timing;
 
 namespace {
 
+int64_t work_of(const GraftCall& call) {
+  int64_t work = StopChecks::work_of_a_step;
+  for (const auto operands :
+       {std::span(call.inputs, call.input_count), std::span(call.outputs, call.output_count)})
+    for (const GraftTensor* operand : operands)
+      if (operand) work += operand->count;
+  return work;
+}
+
 // Whether a deferred step's rule must see its operands, to refuse those that the kernel cannot
 // take. The steps of a subgraph check their own. Nor does a list's new length count: it comes with
 // each turn of a loop, and kernels check their indices against it anyway.
@@ -128,6 +137,7 @@ void Plan::prepare_kernel(Frame& frame, size_t index) {
   GraftPrepared& kernel = prepared(index);
   kernel.aliases = frame.aliases.data();
   detail::check(step.kernel.prepare(step.kernel.self, &frame.calls[index], &kernel));
+  kernel_of(index).work = work_of(frame.calls[index]);
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     const GraftAlias alias = frame.aliases[i];
     const Tensor output(&frame.tensors[step.outputs[i]]);

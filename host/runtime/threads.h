@@ -8,7 +8,8 @@
 
 namespace graft {
 
-// 0 is one for each core that the process may use, and more than that would only take turns.
+// No more than the cores that the process may run on, since more would only take turns. 0 is one
+// for each of those, within a container's quota.
 size_t usable_threads(size_t wanted);
 
 class Threads {
@@ -17,9 +18,9 @@ class Threads {
   ~Threads();
 
   size_t count() const { return count_; }
-  // Worker w always gets the w-th share of the range, so consecutive kernels meet warm caches.
   // Calls `work` on that many threads at once, and passes on an exception.
   void on_each(size_t threads, const std::function<void()>& work) const;
+  // Worker w always gets the w-th share of the range, so consecutive kernels meet warm caches.
   void parallel_for(int64_t size, GraftTask task, void* self) const;
 
  private:

@@ -122,7 +122,7 @@ def test_a_model_from_bytes(workbench):
     workbench.build(ADDEND=1)
     session.reload()
     assert answer(session) == 3
-    with pytest.raises(graft.Error, match="load the model from a file"):
+    with pytest.raises(graft.Error, match="load it from a file"):
         graft.InferenceSession(workbench.model.read_bytes()).reload()
 
 

@@ -1,34 +1,14 @@
 #include "support/testing.h"
 
-#include <cstdlib>
 #include <fstream>
 
 #include "compiler/canonical_text.h"
+#include "temporary_folder.h"
 #include "tools/compare.h"
 #include "tools/random_inputs.h"
 
 namespace graft::testing {
 namespace {
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::string pattern = std::filesystem::temp_directory_path() / "graft-test-XXXXXX";
-    require(mkdtemp(pattern.data()) != nullptr, "cannot make a folder like ", pattern);
-    path_ = pattern;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 std::filesystem::path write_new_file(std::string_view extension, std::string_view contents) {
   static int count = 0;

@@ -6,9 +6,11 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,7 @@ struct SessionOptions {
   std::vector<std::string> outputs;            // Empty for the model's own.
   // The optional inputs that runs will give. The others become constants, to be folded and packed.
   std::vector<std::string> fed;
+  bool keep_bytes = false;  // Lets a session made from bytes be packed and reloaded.
 };
 
 struct ValueSignature {
@@ -71,6 +74,15 @@ struct TraceEvent {
 struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::vector<TraceEvent>* trace = nullptr;  // Where events are appended.
+  std::stop_token stop;
+  // Asked often, on the thread of the run. It must not throw.
+  std::function<bool()> is_interrupted;
+};
+
+// The failure of a run that its options have ended. That happens between two kernels.
+class RunStopped : public Error {
+ public:
+  using Error::Error;
 };
 
 // Any number of threads may run one session at once.
@@ -78,6 +90,15 @@ class Session {
  public:
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
   static Session from_bytes(std::string_view model, const SessionOptions& options = {});
+
+  // All that `unpack` needs to make this session on another machine: the model's files, the
+  // options, the pipeline, and the plugins from outside Graft's installation. It fails if a file
+  // has changed since it was loaded. A package can hold code: unpack only one that you trust.
+  std::string pack() const;
+  static Session unpack(std::string_view package);
+
+  // Shares the compiled model as a copy does, but reloads on its own.
+  Session clone() const;
 
   const std::vector<ValueSignature>& inputs() const;
   const std::vector<ValueSignature>& outputs() const;

@@ -1,13 +1,19 @@
 """A loaded model, with the interface of ONNX Runtime's."""
 
+import copy
+import copyreg
 import os
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from graft import _core
+from graft._binding import IOBinding
 from graft._options import SessionOptions, get_available_providers
+from graft._types import onnx_type
+from graft._values import OrtValue, unwrap
 
 FilePath = str | os.PathLike[str]
 Provider = str | tuple[str, Mapping[str, Any]]
@@ -38,7 +44,8 @@ class InferenceSession(_core.Session):
 
     `pipeline` is the name of a shipped pipeline or a JSON file, and `plugins` are folders to search
     before all others. `threads` overrides `sess_options.intra_op_num_threads`. `outputs` names the
-    tensors to fetch in place of the model's own.
+    tensors to fetch in place of the model's own. `keep_bytes` lets a model that is given as bytes
+    be pickled and reloaded.
     """
 
     # `run` is inherited as it is: a wrapper would add a measurable share to a small model's time.
@@ -54,6 +61,9 @@ class InferenceSession(_core.Session):
         plugins: FilePath | Sequence[FilePath] | None = None,
         threads: int | None = None,
         outputs: str | Sequence[str] | None = None,
+        keep_bytes: bool = False,
+        disabled_optimizers: Iterable[str] | None = None,
+        enable_fallback: bool = True,
     ) -> None:
         self._options = sess_options or SessionOptions()
         _warn_of_missing_providers(providers or [])
@@ -70,7 +80,69 @@ class InferenceSession(_core.Session):
             [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins or []),
             threads,
             [outputs] if isinstance(outputs, str) else list(outputs or []),
+            keep_bytes,
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What protocols from 2 on do unasked.
+        return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
+
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        return self._pack(), vars(self)
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        package, attributes = state
+        _core.Session.__init__(self, package)
+        vars(self).update(attributes)
+
+    def __copy__(self) -> "InferenceSession":
+        twin = type(self).__new__(type(self))
+        _core.Session.__init__(twin, self)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "InferenceSession":
+        """The compiled model is immutable, so the copy shares it."""
+        twin = memo[id(self)] = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def run_with_ort_values(
+        self,
+        output_names: Iterable[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: _core.RunOptions | None = None,
+    ) -> list[OrtValue]:
+        feed = {name: unwrap(value) for name, value in input_dict_ort_values.items()}
+        return [OrtValue(result) for result in self.run(output_names, feed, run_options)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: _core.RunOptions | None = None
+    ) -> None:
+        iobinding._run(self, run_options)
+
+    def run_async(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: _core.RunOptions | None = None,
+    ) -> None:
+        """Runs on a new thread, which ends with `callback(results, user_data, error_message)`."""
+        names, feed = list(output_names or ()), dict(input_feed)
+
+        def run() -> None:
+            try:
+                results, message = self.run(names, feed, run_options), ""
+            except Exception as error:  # noqa: BLE001 - the callback is owed every failure.
+                results, message = [], str(error)
+            callback(results, user_data, message)
+
+        threading.Thread(target=run).start()
 
     def get_inputs(self) -> list[NodeArg]:
         return _node_args(self._inputs())
@@ -101,6 +173,21 @@ class InferenceSession(_core.Session):
     def get_providers(self) -> list[str]:
         return get_available_providers()
 
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {name: {} for name in self.get_providers()}
+
+    def set_providers(
+        self,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        _warn_of_missing_providers(providers or [])
+
+    def disable_fallback(self) -> None:
+        """Has no effect: there is only one provider."""
+
+    enable_fallback = disable_fallback
+
     def get_session_options(self) -> SessionOptions:
         return self._options
 
@@ -114,21 +201,4 @@ def _warn_of_missing_providers(providers: Sequence[Provider]) -> None:
 
 
 def _node_args(values: list[tuple[str, str, list[int | str | None]]]) -> list[NodeArg]:
-    return [NodeArg(name, _onnx_type(dtype), shape) for name, dtype, shape in values]
-
-
-def _onnx_type(dtype: str) -> str:
-    """Turns "sequence of float32" into "seq(tensor(float))"."""
-    for prefix, container in (("sequence of ", "seq"), ("optional ", "optional")):
-        if dtype.startswith(prefix):
-            return f"{container}({_onnx_type(dtype.removeprefix(prefix))})"
-    if dtype.startswith("map from "):
-        keys, values = dtype.removeprefix("map from ").split(" to ", 1)
-        return f"map({keys},{_onnx_type(values)})"
-    renamed = {
-        "float32": "float",
-        "float64": "double",
-        "float4_e2m1fn": "float4e2m1",
-        "float8_e8m0fnu": "float8e8m0",
-    }
-    return f"tensor({renamed.get(dtype, dtype.replace('_', ''))})"
+    return [NodeArg(name, onnx_type(dtype), shape) for name, dtype, shape in values]

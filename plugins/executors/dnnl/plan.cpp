@@ -1,10 +1,13 @@
 #include "plan.h"
 
+#include <pthread.h>
+
 #include "parts.h"
 
 // omp.h comes with the compiler, and other tools cannot always read it.
 extern "C" int omp_get_max_threads();
 extern "C" void omp_set_num_threads(int);
+extern "C" int omp_pause_resource_all(int kind);
 
 namespace graft::onednn {
 namespace {
@@ -53,6 +56,10 @@ dnnl::primitive_attr attributes_with(const dnnl::post_ops& post_ops) {
 }
 
 ThreadLimit::ThreadLimit(size_t threads) : before_(omp_get_max_threads()) {
+  // A forked child would wait for OpenMP's threads for ever. Ended first, they start anew in both.
+  constexpr int pause_soft = 1;
+  [[maybe_unused]] static const int once =
+      pthread_atfork([] { omp_pause_resource_all(pause_soft); }, nullptr, nullptr);
   omp_set_num_threads(static_cast<int>(threads));
 }
 

@@ -40,11 +40,11 @@ fs::path locate(const fs::path& model, std::string_view location) {
                            fs::canonical(model).parent_path()};
   for (const auto& folder : folders) {
     std::error_code error;
-    fs::path file = fs::canonical(folder / relative, error);
+    const fs::path file = fs::canonical(folder / relative, error);
     if (error) continue;
     expect_inside(is_within(folders[0], file) || is_within(folders[1], file));
     require(fs::is_regular_file(file), "its external data \"", location, "\" is not a file");
-    return file;
+    return folder / relative;  // The name by which a packed session must keep it.
   }
   fail("its external data ", (folders[0] / relative).string(), " is missing");
 }

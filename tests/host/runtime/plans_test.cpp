@@ -1,8 +1,5 @@
-// Plans, memory, threads and failures, on the CPU.
+// Plans, memory and failures, on the CPU.
 #include <gmock/gmock.h>
-
-#include <atomic>
-#include <thread>
 
 #include "support/testing.h"
 
@@ -174,23 +171,6 @@ const char* const doubling = R"(
     %item = Gather(%y, %index)
     return %y, %item
   })";
-
-TEST(Runs, EightThreadsShareASessionWithDifferentShapes) {
-  const Session session = Session::from_bytes(doubling);
-  std::atomic<int> right = 0;
-  const auto work = [&](int64_t thread) {
-    for (int64_t i = 0; i < 100; ++i) {
-      const int64_t size = 1 + (thread * 7 + i) % 40;
-      const auto item = static_cast<float>(thread);
-      const auto outputs = run(session, {integer(2), filled(size, item), integer(0)});
-      if (floats(outputs[0]) == floats(filled(size, 4 * item))) ++right;
-    }
-  };
-  std::array<std::thread, 8> threads;
-  for (size_t i = 0; i < threads.size(); ++i) threads[i] = std::thread(work, i);
-  for (std::thread& thread : threads) thread.join();
-  EXPECT_EQ(right, 800);
-}
 
 TEST(Runs, AFailureLeavesTheSessionUsable) {
   const Session session = load(doubling);

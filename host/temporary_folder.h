@@ -1,0 +1,33 @@
+#pragma once
+
+#include <graft/error.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+
+namespace graft {
+
+// A new folder that only this user can enter. It goes with this object, and so do its contents.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(
+      const std::filesystem::path& parent = std::filesystem::temp_directory_path()) {
+    std::string pattern = parent / ".graft-XXXXXX";
+    if (!mkdtemp(pattern.data())) fail("cannot write in ", parent.string(), ": ", strerror(errno));
+    path_ = pattern;
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace graft
