@@ -62,7 +62,7 @@ struct Family {
 extern const Family attention, box_copy, computed_conv, conv, conv_transpose, elementwise,
     layout_conversion, matmul, normalization, pool, recurrent, reduction, resize, softmax, pieces,
     transposition, wide;
-extern const Family dynamic_quantization, integer_product, quantization;
+extern const Family dynamic_quantization, integer_product, narrow_matmul, quantization;
 
 inline bool is_f32(Value value) { return value && value.dtype() == DType::f32; }
 inline bool is_f32_constant(Value value) {

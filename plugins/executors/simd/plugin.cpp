@@ -44,6 +44,7 @@ const Family& family_of(Node node) {
       {"SpaceToDepth", &box_copy},
       {"Split", &pieces},
       {"Transpose", &transposition},
+      {"com.microsoft.MatMulNBits", &narrow_matmul},
       {"graft.Attention", &attention},
   };
   if (wide.claims(node)) return wide;

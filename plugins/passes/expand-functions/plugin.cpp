@@ -44,7 +44,9 @@ void expand_functions(const PassRun& run) {
 
   std::vector<Rule> rules;
   for (const auto& row : table)
-    rules.push_back({row.first, [&row](Rewriter&, Node node) { return expand(node, row.second); }});
+    rules.push_back({row.first, [&](Rewriter&, Node node) {
+                       return run.executor_of(node).empty() && expand(node, row.second);
+                     }});
   run.apply(rules);
 }
 

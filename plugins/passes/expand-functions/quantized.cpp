@@ -114,16 +114,19 @@ Expr middle_zero_points(const Function& f, const Expr& scales, const Expr& like)
 
 Exprs matmul_n_bits(const Function& f) {
   require(!f[4], "the input \"g_idx\" is not supported");
+  if (is_float(f[0].dtype()) && size_of(f[0].dtype()) == 2) {
+    const Terms widened{cast(f[0], DType::f32), f[1], f[2], f[3], f[4], f[5]};
+    return {cast(op(std::string(f.node().op()), widened, f.node().attributes()), f[0].dtype())};
+  }
   const int64_t depth = f.integer("K");
   const int64_t columns = f.integer("N");
   const int64_t block = f.integer("block_size");
-  require(depth > 0 && columns > 0 && block > 0, "K, N and block_size must be positive");
   const auto as_columns = [&](const Expr& rows, int64_t length) {
     return transpose(slice(reshape(rows, Sizes{columns, -1}), 1, 0, length), {1, 0});
   };
   const int64_t blocks = (depth - 1) / block + 1;
   const Expr levels = as_columns(unpacked(f, f[1]), depth);
-  const Expr scales = as_columns(f[2], blocks);
+  const Expr scales = as_columns(cast(f[2], f[0].dtype()), blocks);
   const auto real = [&](const Expr& numbers, const Expr& scale, const Expr& zero_points) {
     return op("DequantizeLinear", {numbers, scale, zero_points},
               {{"axis", 0}, {"block_size", block}});
@@ -135,10 +138,11 @@ Exprs matmul_n_bits(const Function& f) {
     weights = real(levels, scales, as_columns(unpacked(f, f[3]), blocks));
   } else {  // Fractional zero points.
     const Expr block_of_row = iota(dim(levels, 0)) / block;
-    weights = (cast(levels, scales.dtype()) - gather(as_columns(f[3], blocks), block_of_row)) *
+    weights = (cast(levels, scales.dtype()) -
+               gather(as_columns(cast(f[3], scales.dtype()), blocks), block_of_row)) *
               gather(scales, block_of_row);
   }
-  return {plus(matmul(f[0], weights), f[5])};
+  return {plus(matmul(f[0], weights), cast(f[5], f[0].dtype()))};
 }
 
 // Only the gathered rows are dequantised, unless the blocks run across them.

@@ -1,5 +1,6 @@
 """The time of one call to a model that ONNX Runtime's quantiser has made."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,14 @@ class Quantised:
         if self.form == "dynamic":
             quantization.quantize_dynamic(self.source.fetch(), target, per_channel=True)
             return
+        if self.form == "4-bit":
+            from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+            logging.disable(logging.INFO)  # It names every node.
+            quantiser = MatMulNBitsQuantizer(str(self.source.fetch()), block_size=32)
+            quantiser.process()
+            quantiser.model.save_model_to_file(str(target))
+            return
         examples = iter(self.source.feeds())
         # Each form gets the activations that ONNX Runtime recommends for it.
         activations = "QInt8" if self.form == "QDQ" else "QUInt8"
@@ -58,6 +67,7 @@ class Quantised:
 
 QUANTISED = (
     Quantised(MODELS["minilm"], "dynamic"),
+    Quantised(MODELS["minilm"], "4-bit"),
     Quantised(MODELS["mobilenetv2"], "QDQ"),
     Quantised(MODELS["mobilenetv2"], "QOperator"),
     Quantised(MODELS["resnet18"], "QOperator"),

@@ -165,6 +165,12 @@ def test_matmul_of_packed_bits(bits, zero_points):
     check("com.microsoft.MatMulNBits", [*operands, None, random(5)], 1e-4, **options)
 
 
+def test_matmul_of_packed_bits_in_float16():
+    x, factors, bias = (a.astype(np.float16) for a in (random(2, 40), scales(5, 3), random(5)))
+    operands = [x, levels(U8, 5, 3, 8), factors, None, None, bias]
+    check("com.microsoft.MatMulNBits", operands, 2e-3, K=40, N=5, block_size=16)
+
+
 @pytest.mark.parametrize("zero_points", [None, levels(U8, 6, 2)])
 def test_gathering_packed_blocks(zero_points):
     operands = [levels(U8, 6, 24), np.array([[5, 0], [-1, 2]]), scales(6, 3), zero_points]

@@ -16,6 +16,18 @@ Rule typed_like(size_t input) {
 
 void infer_same(const Inference& op) { op.set_output(0, op.input(0).without_contents()); }
 
+void infer_narrow_matmul(const Inference& op) {
+  require(op.integer("K") > 0 && op.integer("N") > 0 && op.integer("block_size") > 0,
+          "K, N and block_size must be positive");
+  const Type x = op.input(0);
+  if (!x.has_rank()) return op.set_output(0, Type(x.dtype()));
+  require(x.rank() > 0 && !differ(x.dim(-1), op.integer("K")), "its input has shape ", x.shape(),
+          ", but K is ", op.integer("K"));
+  Shape shape = x.shape();
+  shape.back() = op.integer("N");
+  op.set_output(0, {x.dtype(), shape});
+}
+
 }  // namespace
 
 void add_quantized_function_ops(std::vector<Op>& ops) {
@@ -72,7 +84,7 @@ void add_quantized_function_ops(std::vector<Op>& ops) {
        {"hidden_size"},
        {"input_forget"}},
       {1, 3});
-  add("MatMulNBits", {3, 6}, typed_like(0),
+  add("MatMulNBits", {3, 6}, infer_narrow_matmul,
       {{"K"}, {"N"}, {"accuracy_level", 0}, {"bits", 4}, {"block_size"}});
   add("GatherBlockQuantized", {3, 4}, typed_like(2),
       {{"bits", 4}, {"block_size", 128}, {"gather_axis", 0}, {"quantize_axis", 1}});
