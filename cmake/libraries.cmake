@@ -6,16 +6,18 @@ find_package(nlohmann_json QUIET)
 find_package(spdlog QUIET)
 find_package(TBB QUIET)
 find_package(valijson QUIET)
+find_package(ZLIB QUIET)  # For the headers that minizip's include.
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+find_library(MINIZIP_LIBRARY minizip)
 find_library(RE2_LIBRARY re2)
 
 block(PROPAGATE library_packages)
   set(results
     Boost_FOUND CLI11_FOUND hwy_FOUND PROTOZERO_INCLUDE_DIR RE2_LIBRARY spdlog_FOUND TBB_FOUND
-    valijson_FOUND nlohmann_json_FOUND)
+    valijson_FOUND nlohmann_json_FOUND MINIZIP_LIBRARY ZLIB_FOUND)
   set(library_packages
     libboost-dev libcli11-dev libhwy-dev libprotozero-dev libre2-dev libspdlog-dev libtbb-dev
-    libvalijson-dev nlohmann-json3-dev)
+    libvalijson-dev nlohmann-json3-dev libminizip-dev zlib1g-dev)
   set(missing "")
   foreach(result package IN ZIP_LISTS results library_packages)
     if(NOT ${result})

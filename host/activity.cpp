@@ -13,7 +13,7 @@ void post(const std::string& text) {
 
 }  // namespace
 
-Activity::Activity(const std::string& text) {
+Activity::Activity(const std::string& text) : progress_(text) {
   if (!current_board) return;
   outer_ = current_board->text.data();
   post(text);

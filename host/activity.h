@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include "progress.h"
+
 namespace graft {
 
 struct ActivityBoard {
@@ -13,7 +15,7 @@ struct ActivityBoard {
   std::array<char, 512> text;  // Empty while there is no activity.
 };
 
-// Names the work done in its lifetime, such as `pass "cse"`. Activities nest.
+// A Progress that runs a plugin's code, which may crash or hang, such as `pass "cse"`.
 class Activity {
  public:
   explicit Activity(const std::string& text);
@@ -21,10 +23,11 @@ class Activity {
   Activity& operator=(const Activity&) = delete;
   ~Activity();
 
-  // For the calling thread. Without a board, activities do nothing.
+  // For the calling thread. Without a board, activities are not posted.
   static void post_on(ActivityBoard& board);
 
  private:
+  Progress progress_;
   std::string outer_;
 };
 

@@ -11,6 +11,7 @@ namespace graft {
 namespace {
 
 constexpr size_t huge_page = size_t{2} << 20;
+constexpr size_t most_doubled = size_t{256} << 20;
 
 // Owns what the elements of strings and containers point to. Small things share their blocks.
 class IndirectMemory {
@@ -107,14 +108,16 @@ void Buffer::grow_on_device(size_t bytes, size_t keep) {
 
 void Buffer::grow(size_t bytes, size_t keep) {
   if (data_.get_deleter().device) return grow_on_device(bytes, keep);
-  // Spare room that is never touched costs address space only.
-  const size_t capacity = aligned_size(std::max({bytes, 2 * this->capacity(), size_t{1}}));
+  // Spare room that is never touched costs address space only, but counts towards the limit.
+  const size_t old = this->capacity();
+  const size_t roomy = old + std::max(std::min(old, most_doubled), old / 4);
+  const size_t capacity = aligned_size(std::max({bytes, roomy, size_t{1}}));
+  if (keep == 0 && old > most_doubled) data_.reset();
   const bool is_huge = capacity >= huge_page;
   // Aligned by hand: glibc's memalign cannot reuse a freed block for one of the same size, so each
   // run would fault in fresh pages for its outputs.
   const size_t alignment = is_huge ? huge_page : memory_alignment;
-  auto* block = static_cast<std::byte*>(std::malloc(capacity + alignment));
-  if (!block) fail("out of memory: ", capacity, " more bytes are needed");
+  std::byte* block = allocate_counted(capacity + alignment);
   const size_t padding = -reinterpret_cast<uintptr_t>(block) % alignment;
   std::byte* memory = block + padding;
   if (is_huge) madvise(memory, capacity, MADV_HUGEPAGE);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "memory_limit.h"
 #include "poison.h"
 
 namespace graft {
@@ -71,7 +72,7 @@ class Buffer {
  private:
   struct Free {
     void operator()(std::byte* memory) const {
-      device ? device->release(memory) : std::free(memory - padding);
+      device ? device->release(memory) : free_counted(memory - padding);
     }
     size_t padding;
     const DeviceMemory* device;

@@ -111,13 +111,16 @@ constexpr void add_editing(GraftHost& host) {
   };
   host.map_file = [](GraftGraph* graph, const char* path, GraftString* bytes) {
     return guard([&] {
-      const std::string_view mapped = graph->model->files.map(path);
+      const std::string_view mapped = graph->model->map_file(path);
       *bytes = {mapped.data(), mapped.size()};
     });
   };
   host.add_constant = [](GraftGraph* graph, const GraftTensor* tensor, GraftValue** value) {
-    return guard(
-        [&] { *value = ir::add_constant(*graph, graph->model->files.borrow_or_copy(*tensor)); });
+    return guard([&] {
+      ir::Model& model = *graph->model;
+      if (!model.is_in_pass) model.allowance.spend_on(*tensor);
+      *value = ir::add_constant(*graph, model.files.borrow_or_copy(*tensor));
+    });
   };
   host.add_node = [](GraftGraph* graph, const GraftNodeInfo* info, GraftNode* origin,
                      GraftNode** node) {

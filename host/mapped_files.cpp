@@ -16,6 +16,7 @@ namespace ipc = boost::interprocess;
 
 struct MappedFiles::File {
   std::string_view bytes() const {
+    if (region.get_size() == 0) return "";
     return {static_cast<const char*>(region.get_address()), region.get_size()};
   }
   bool holds(const void* data) const {
@@ -111,19 +112,26 @@ std::string_view MappedFiles::map(const std::filesystem::path& path) {
   for (const auto& file : files_)
     if (file->path == path) return file->bytes();
   std::error_code problem;
+  require(!is_other(path, problem), path.string(), ": this is a pipe or a device, not a file");
   const uintmax_t size = std::filesystem::file_size(path, problem);
   require(!problem, path.string(), ": ", problem.message());
-  require(size > 0, path.string(), ": the file is empty");
   stamps_.emplace_back(path);
   try {
     auto file = std::make_shared<File>();
     file->path = path;
-    file->region = {ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only};
+    if (size > 0) file->region = {ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only};
     open_files.add(file);
     return files_.emplace_back(std::move(file))->bytes();
   } catch (const ipc::interprocess_exception& error) {
     fail(path.string(), ": ", error.what());
   }
+}
+
+std::vector<std::pair<std::filesystem::path, std::string_view>> MappedFiles::contents() const {
+  std::vector<std::pair<std::filesystem::path, std::string_view>> all;
+  all.reserve(files_.size());
+  for (const auto& file : files_) all.emplace_back(file->path, file->bytes());
+  return all;
 }
 
 Array MappedFiles::borrow_or_copy(const GraftTensor& tensor) const {

@@ -34,6 +34,7 @@ class MappedFiles {
 
   // Of each file that has been mapped.
   const std::vector<FileStamp>& stamps() const { return stamps_; }
+  std::vector<std::pair<std::filesystem::path, std::string_view>> contents() const;
 
   struct File;
 

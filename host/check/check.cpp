@@ -5,6 +5,7 @@
 #include "loader/installation.h"
 #include "log.h"
 #include "pipeline/description.h"
+#include "progress.h"
 #include "runtime/executable.h"
 #include "suggest.h"
 #include "tools/compare.h"
@@ -163,7 +164,10 @@ CheckReport check_executor(const SessionOptions& session, const CheckOptions& op
 
   Checker checker(session, options, samples);
   CheckReport report{std::string(checker.executor())};
-  for (const std::string& op : options.ops.empty() ? known : options.ops) {
+  const std::vector<std::string>& ops = options.ops.empty() ? known : options.ops;
+  Progress progress("checking op", ops.size());
+  for (const std::string& op : ops) {
+    progress.begin_step();
     CheckReport::Op result = checker.check(op);
     if (result.runs == 0 && !result.failure) continue;
     if (result.failure) ++report.failed;

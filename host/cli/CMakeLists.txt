@@ -1,7 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(graft_cli ${sources})
 set_target_properties(graft_cli PROPERTIES OUTPUT_NAME graft EXPORT_NAME cli)
-target_link_libraries(graft_cli PRIVATE graft_tools CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(graft_cli
+  PRIVATE graft_tools CLI11::CLI11 nlohmann_json::nlohmann_json ${MINIZIP_LIBRARY})
 # Parsing arguments and printing JSON take no time to run, but long to optimise.
 set_source_files_properties(main.cpp json_output.cpp PROPERTIES COMPILE_OPTIONS -O0)
 file(GLOB tool_sources new_project.cpp stages.cpp verify/*.cpp view/*.cpp watch/*.cpp)

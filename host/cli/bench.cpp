@@ -4,6 +4,8 @@
 #include "commands.h"
 #include "files.h"
 #include "output.h"
+#include "progress.h"
+#include "system_memory.h"
 
 namespace graft::cli {
 namespace {
@@ -21,14 +23,6 @@ void summarize(std::vector<double> times, BenchReport& report) {
   };
   report.percentiles = {
       {"min", at(0)}, {"p50", at(0.5)}, {"p90", at(0.9)}, {"p99", at(0.99)}, {"max", at(1)}};
-}
-
-// Unlike getrusage, this does not count what the parent process held before exec.
-size_t peak_memory() {
-  constexpr std::string_view key = "VmHWM:";
-  const std::string status = read_file("/proc/self/status");
-  const size_t at = status.find(key);
-  return at == std::string::npos ? 0 : std::stoull(status.substr(at + key.size())) * 1024;
 }
 
 using NodeTimes = std::map<const NodeReport*, BenchReport::NodeTime>;
@@ -80,8 +74,10 @@ std::vector<BenchReport::NodeTime> profile(const Feed& feed, const BenchArgument
 
 std::vector<double> time_calls(const BenchArguments& arguments, const std::function<void()>& body) {
   std::vector<double> times;
+  Progress progress("run", arguments.runs);
   const auto first = Clock::now();
   do {
+    progress.begin_step();
     const auto start = Clock::now();
     body();
     times.push_back(seconds(Clock::now() - start));
@@ -98,6 +94,7 @@ BenchReport bench(const std::filesystem::path& model, const SessionOptions& opti
   report.load = seconds(Clock::now() - load_start);
 
   const Feed feed(session, feed_arguments);
+  const Progress progress("timing");
   const auto run_once = [&] { feed.run(); };
   report.first_result = report.load + time_calls({.runs = 1}, run_once).front();
   time_calls({.seconds = std::min(arguments.seconds / 10, 0.2)}, run_once);  // Warms the caches.

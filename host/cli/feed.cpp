@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "npy.h"
+#include "npz.h"
 #include "signature.h"
 #include "tools/random_inputs.h"
 
@@ -22,10 +23,19 @@ std::string shape_argument(const std::string& name, Tensor tensor) {
 
 }  // namespace
 
+Array read_input(const std::filesystem::path& file, const std::string& name, DType raw_type) {
+  return file.extension() == ".npz" ? read_npz(file, name, raw_type) : read_npy(file, raw_type);
+}
+
 void FeedArguments::add_file(const std::string& argument) {
   const size_t equals = argument.find('=');
+  const std::filesystem::path whole(argument);
+  if (whole.extension() == ".npz" && (equals == std::string::npos || exists(whole))) {
+    for (const std::string& name : names_in_npz(whole)) add_once(files, "--input", name, whole);
+    return;
+  }
   if (equals == std::string::npos)
-    throw UsageError(cat("--input takes NAME=FILE.npy, not \"", argument, '"'));
+    throw UsageError(cat("--input takes NAME=FILE.npy or FILE.npz, not \"", argument, '"'));
   add_once(files, "--input", argument.substr(0, equals),
            std::filesystem::path(argument.substr(equals + 1)));
 }
@@ -42,7 +52,7 @@ void FeedArguments::add_shape(const std::string& argument) {
 std::map<std::string, Array> FeedArguments::read(const std::vector<ValueSignature>& inputs) const {
   std::map<std::string, Array> arrays;
   for (const auto& [name, file] : files) {
-    arrays[name] = read_npy(file, inputs[index_by_name(inputs, name, "input")].dtype);
+    arrays[name] = read_input(file, name, inputs[index_by_name(inputs, name, "input")].dtype);
     if (shapes.contains(name))
       throw UsageError(cat("input \"", name, "\" has both --input and --shape"));
   }

@@ -11,13 +11,16 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// From a .npy file, or from a .npz file by its name. See read_npy for `raw_type`.
+Array read_input(const std::filesystem::path& file, const std::string& name, DType raw_type);
+
 struct FeedArguments {
   std::map<std::string, std::filesystem::path> files;
   std::map<std::string, Sizes> shapes;
   uint64_t seed = 0;
   double timeout = 30;  // Seconds for one run, if any input is random.
 
-  void add_file(const std::string& argument);   // NAME=FILE
+  void add_file(const std::string& argument);   // NAME=FILE, or FILE.npz
   void add_shape(const std::string& argument);  // NAME=1x3x224x224
 
   // The files, by the names of their inputs.

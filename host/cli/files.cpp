@@ -6,6 +6,8 @@
 #include <cstring>
 #include <fstream>
 
+#include "staging.h"
+
 namespace graft::cli {
 
 std::string read_file(const std::filesystem::path& path) {
@@ -19,10 +21,18 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
-  std::ofstream file(path, std::ios::binary);
-  for (const std::string_view part : parts) file << part;
-  file.close();
-  if (!file) fail("cannot write ", path.string(), ": ", std::strerror(errno));
+  const auto write_to = [&](const std::filesystem::path& place) {
+    std::ofstream file(place, std::ios::binary);
+    for (const std::string_view part : parts) file << part;
+    file.close();
+    if (!file) fail("cannot write ", path.string(), ": ", std::strerror(errno));
+  };
+  const auto present = symlink_status(path);
+  if (exists(present) && !is_regular_file(present)) return write_to(path);
+  const Staging staging(path);
+  const std::filesystem::path draft = staging.folder() / path.filename();
+  write_to(draft);
+  staging.commit(draft);
 }
 
 void make_folder(const std::filesystem::path& path) {

@@ -9,9 +9,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// A model's names need not be UTF-8.
+// A model's names need not be UTF-8, and may hold control characters.
 std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 void print(const Json& json) { std::cout << dump(json, 2) << '\n'; }

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "commands.h"
+#include "console.h"
 #include "output.h"
 #include "worker.h"
 
@@ -180,7 +181,7 @@ class Program {
   void add_watch() {
     CLI::App& command =
         add_running_command("watch", "Rerun whenever a plugin or the pipeline changes");
-    command.get_option("MODEL")->check(CLI::ExistingFile);
+    command.get_option("MODEL")->check(CLI::ExistingPath);
     CLI::Option* build =
         command.add_option("--build", watch_.build, "Run this at first, and when a source changes")
             ->type_name("COMMAND");
@@ -237,8 +238,8 @@ class Program {
 
   CLI::App& add_running_command(const std::string& name, const std::string& summary) {
     CLI::App& command = add_model_command(name, summary);
-    command.add_option("--input", "An input's value; those not given are random")
-        ->type_name("NAME=FILE.npy")
+    command.add_option("--input", "An input's value, or several by name; the rest are random")
+        ->type_name("NAME=FILE.npy|FILE.npz")
         ->take_all()
         ->each([this](const std::string& argument) { feed_.add_file(argument); });
     command.add_option("--shape", "A random input's shape")
@@ -303,6 +304,7 @@ class Program {
 
 int main(int argc, char** argv) {
   using namespace graft::cli;
+  const Console console;
   try {
     const ExitStatus status = Program().execute(argc, argv);
     graft::require(std::cout.flush().good(), "cannot write to standard output");

@@ -156,19 +156,6 @@ Array strings_from(std::string_view data, const Header& header) {
   return Array(describe_tensor(DType::string, header.shape, items.data()));
 }
 
-Array parse_npy(std::string_view bytes, DType raw_type) {
-  const Header header = take_header(bytes);
-  const DType dtype = dtype_of_header(header, raw_type);
-  size_t size = 0;
-  require(!__builtin_mul_overflow(product(header.shape), header.item_size, &size),
-          "the header's shape is too large");
-  std::string data(take(bytes, size));
-  if (header.big_endian) swap_byte_order(data, header);
-  if (header.fortran_order) data = to_row_major(data, header);
-  if (dtype == DType::string) return strings_from(data, header);
-  return Array(describe_tensor(dtype, header.shape, data.data()));
-}
-
 void write_with_header(const std::filesystem::path& path, const std::string& descr, Ints shape,
                        std::string_view data) {
   std::string dict = cat("{'descr': '<", descr, "', 'fortran_order': False, 'shape': (",
@@ -194,6 +181,19 @@ void write_strings(const std::filesystem::path& path, Tensor tensor) {
 }
 
 }  // namespace
+
+Array parse_npy(std::string_view bytes, DType raw_type) {
+  const Header header = take_header(bytes);
+  const DType dtype = dtype_of_header(header, raw_type);
+  size_t size = 0;
+  require(!__builtin_mul_overflow(product(header.shape), header.item_size, &size),
+          "the header's shape is too large");
+  std::string data(take(bytes, size));
+  if (header.big_endian) swap_byte_order(data, header);
+  if (header.fortran_order) data = to_row_major(data, header);
+  if (dtype == DType::string) return strings_from(data, header);
+  return Array(describe_tensor(dtype, header.shape, data.data()));
+}
 
 Array read_npy(const std::filesystem::path& path, DType raw_type) {
   const std::string bytes = read_file(path);

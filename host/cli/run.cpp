@@ -4,6 +4,7 @@
 #include "commands.h"
 #include "files.h"
 #include "npy.h"
+#include "progress.h"
 
 namespace graft::cli {
 namespace {
@@ -33,8 +34,11 @@ class FileNamer {
 
 // A sequence or an optional becomes a folder of numbered files, and a map one of keys and values.
 std::filesystem::path write_value(std::filesystem::path path, Tensor tensor) {
+  if (!is_container(tensor.dtype())) path += ".npy";
+  // The model chose the name, so a link that has it must not be followed.
+  if (is_symlink(path) || is_other(path)) remove(path);
   if (!is_container(tensor.dtype())) {
-    write_npy(path += ".npy", tensor);
+    write_npy(path, tensor);
     return path;
   }
   std::filesystem::create_directory(path);
@@ -53,6 +57,7 @@ RunReport run(const std::filesystem::path& model, const SessionOptions& options,
   const Feed feed(session, feed_arguments);
   if (!output_folder.empty()) make_folder(output_folder);
 
+  const Progress progress("running");
   const std::vector<Array> arrays = feed.run();
 
   RunReport report;
@@ -71,7 +76,7 @@ OptimizeReport opt(const std::filesystem::path& model, const std::filesystem::pa
   OptimizeOptions settings{options, feed_arguments.shapes, verify,
                            {},      feed_arguments.seed,   feed_arguments.timeout};
   for (const auto& [name, file] : feed_arguments.files)
-    settings.inputs[name] = read_npy(file, DType::undefined);
+    settings.inputs[name] = read_input(file, name, DType::undefined);
   return optimize(model, output, settings);
 }
 

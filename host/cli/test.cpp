@@ -1,6 +1,7 @@
 // A case is a folder with a model and test_data_set_N/{input,output}_K.pb, or .npy.
 #include "commands.h"
 #include "npy.h"
+#include "progress.h"
 #include "tools/compare.h"
 
 namespace graft::cli {
@@ -134,7 +135,9 @@ TestReport test(const std::vector<fs::path>& folders, const SessionOptions& opti
   }
 
   TestReport report;
+  Progress progress("case", cases.size());
   for (const fs::path& folder : cases) {
+    progress.begin_step();
     const auto& result = report.cases.emplace_back(folder, failure_of(folder, options));
     ++(result.failure ? report.failed : report.passed);
     on_case(result);

@@ -1,9 +1,8 @@
-#include <unistd.h>
-
 #include <iostream>
 #include <numeric>
 #include <ranges>
 
+#include "console.h"
 #include "output.h"
 #include "tools/elements.h"
 
@@ -22,6 +21,7 @@ void print_table(const Table& rows, std::string_view prefix = "") {
     std::string line(prefix);
     for (size_t i = 0; i < row.size(); ++i)
       line.append(row[i]).append(widths[i] - row[i].size() + 2, ' ');
+    std::ranges::replace(line, '\n', ' ');  // A name must not pass for a row of its own.
     std::cout << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
   }
 }
@@ -268,13 +268,13 @@ void print_text(const Inspection& inspection) {
 }
 
 void print_diff(std::string_view diff) {
-  const bool has_colours = isatty(STDOUT_FILENO) != 0;
   for (const auto part : std::views::split(diff, '\n')) {
     const std::string_view line(part.begin(), part.end());
     if (line.empty()) continue;
-    const bool is_coloured = has_colours && line[0] != ' ';
-    if (is_coloured) std::cout << (line[0] == '+' ? "\033[32m" : "\033[31m");
-    std::cout << line << (is_coloured ? "\033[0m\n" : "\n");
+    if (line[0] != ' ') set_colour(line[0] == '+' ? "32" : "31");
+    std::cout << line;
+    if (line[0] != ' ') set_colour("0");
+    std::cout << '\n';
   }
 }
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "activity.h"
+#include "console.h"
 #include "files.h"
 
 namespace graft::cli {
@@ -95,13 +96,16 @@ int supervise(pid_t worker, ActivityBoard& board, std::chrono::duration<double> 
     } else if (Clock::now() - since > patience) {
       kill(worker, SIGKILL);
       waitpid(worker, &status, 0);
+      erase_status_line();
       throw WorkerLost(cat(activity(), " hung: it was stopped after ", patience.count(),
                            " s; --timeout gives it longer"));
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+  if (WIFSIGNALED(status) || is_busy()) erase_status_line();
   if (WIFSIGNALED(status)) {
-    if (WTERMSIG(status) == SIGPIPE) raise(SIGPIPE);  // Nobody reads the output any more.
+    // Nobody reads the output any more, or Ctrl-C has reached the worker first.
+    if (WTERMSIG(status) == SIGPIPE || WTERMSIG(status) == SIGINT) end_by(WTERMSIG(status));
     throw WorkerLost(cat(activity(), " crashed: ", strsignal(WTERMSIG(status))));
   }
   if (is_busy())
@@ -114,7 +118,7 @@ int supervise(pid_t worker, ActivityBoard& board, std::chrono::duration<double> 
 int in_worker(double patience, const std::function<int()>& work) {
   ActivityBoard& board = shared().board;
   if (shared().is_in_worker) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
     Activity::post_on(board);
     std::cout << std::unitbuf;  // What it printed before a crash is not lost.
     return work();

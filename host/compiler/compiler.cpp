@@ -1,9 +1,11 @@
 #include "compiler/compiler.h"
 
+#include "compiler/foreign_files.h"
 #include "compiler/pass_run.h"
 #include "ir/copy.h"
 #include "ir/edit.h"
 #include "pipeline/order.h"
+#include "progress.h"
 #include "signature.h"
 #include "suggest.h"
 
@@ -46,10 +48,14 @@ Compiler::Compiler(Pipeline pipeline, const SessionOptions& options, Keep keep)
 }
 
 void Compiler::read(const std::filesystem::path& path) {
+  std::error_code reported_by_map;
+  if (is_directory(path, reported_by_map)) fail(path.string(), ": ", explain_folder(path));
   read(model_.files.map(path), path.string());
 }
 
 void Compiler::read(std::string_view bytes, const std::string& path) {
+  const Progress progress("reading " + path);
+  model_.allowance.add_file(bytes.size());
   std::vector<const char*> outputs;
   outputs.reserve(wanted_outputs_.size());
   for (const auto& output : wanted_outputs_) outputs.push_back(output.c_str());
@@ -69,6 +75,10 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
     fail("no frontend of the pipeline recognises this as a model; tried ",
          tried.empty() ? "none" : join(tried));
   } catch (const Error& error) {
+    if (const auto known = explain_foreign(bytes))
+      fail(path.empty() ? "the model's bytes" : path, ": ", *known);
+    for (const auto& [file, contents] : model_.files.contents())
+      if (const auto known = explain_failed_download(contents)) fail(file.string(), ": ", *known);
     fail(path.empty() ? "the model's bytes" : path, ": ", error.what());
   }
 }
@@ -111,6 +121,7 @@ std::vector<PassReport> Compiler::run_passes(const std::string& after) {
 }
 
 void Compiler::write(const std::filesystem::path& path) {
+  const Progress progress("writing");
   model_.is_in_pass = false;
   for (const auto& frontend : pipeline_.frontends)
     if (frontend->write)

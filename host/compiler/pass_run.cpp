@@ -1,5 +1,6 @@
 #include "compiler/pass_run.h"
 
+#include <ctime>
 #include <ranges>
 
 #include "activity.h"
@@ -32,6 +33,27 @@ class Transaction {
 
  private:
   ir::Model& model_;
+};
+
+// Counts the thread's own time, so that a busy machine compiles the same graph as an idle one.
+class FoldingTimer {
+ public:
+  FoldingTimer(ir::Allowance& allowance, const std::string& pass)
+      : allowance_(allowance), pass_(pass) {}
+  FoldingTimer(const FoldingTimer&) = delete;
+  FoldingTimer& operator=(const FoldingTimer&) = delete;
+  ~FoldingTimer() { allowance_.spend_on_folding(pass_, now() - start_); }
+
+ private:
+  static double now() {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+  }
+
+  ir::Allowance& allowance_;
+  const std::string& pass_;
+  double start_ = now();
 };
 
 bool is_in_model(const ir::Node* node) {
@@ -239,6 +261,8 @@ void GraftPassRun::infer_types() { has_changed_ |= ir::infer_all(model_); }
 std::vector<GraftValue*> GraftPassRun::evaluate(GraftNode& node, const std::string& executor) {
   require(node.fault.empty() && node.subgraphs.empty() && node.expected_shapes.empty(),
           "this node cannot be evaluated");
+  model_.allowance.require_folding_left(report.name);
+  const FoldingTimer timer(model_.allowance, report.name);
   if (!evaluators_.contains(executor)) {
     const auto part = pipeline_.loader->find<GraftExecutor>(executor);
     report.evaluators.insert(executor);
@@ -246,6 +270,7 @@ std::vector<GraftValue*> GraftPassRun::evaluate(GraftNode& node, const std::stri
   }
   // The node's twin lives in a model of its own, because compiling takes a graph's constants.
   ir::Model scratch({}, model_.layouts);
+  scratch.allowance = model_.allowance.renewed();
   scratch.ops[node.op] = node.definition;
   ir::Graph& graph = *scratch.root;
   const auto& inputs = node.inputs.values;
@@ -262,8 +287,10 @@ std::vector<GraftValue*> GraftPassRun::evaluate(GraftNode& node, const std::stri
     ir::add_result(graph, place_like(*output, *node.outputs[output->index]), "", Type());
 
   std::vector<ir::Value*> constants;
-  for (Array& result : Executable(graph, evaluators_.at(executor), 1).run(nullptr, {}))
+  for (Array& result : Executable(graph, evaluators_.at(executor), 1).run(nullptr, {})) {
+    model_.allowance.spend_on_folding(report.name, *result.view().raw());
     constants.push_back(place_like(*ir::add_constant(*node.graph, std::move(result)),
                                    *node.outputs[constants.size()]));
+  }
   return constants;
 }

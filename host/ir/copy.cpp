@@ -61,6 +61,7 @@ void copy_into(Model& target, const Model& source) {
   target.root = copy_graph(target, *source.root);
   target.metadata = source.metadata;
   target.files = source.files;
+  target.allowance = source.allowance.renewed();
   target.symbol_count = source.symbol_count;
   target.collect_garbage();
 }

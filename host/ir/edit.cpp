@@ -145,6 +145,7 @@ void set_fallback(Value* input, Value* constant) {
 Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
   Model& model = *graph.model;
   Journal* journal = journal_of(graph);
+  if (!model.is_in_pass) model.allowance.spend_on(info);
   Node* node = model.owned_nodes.add();
   node->graph = &graph;
   node->op = info.op;
@@ -179,6 +180,9 @@ Node* add_node(Graph& graph, const GraftNodeInfo& info, const Node* origin) {
   for (Graph* subgraph : std::span(info.subgraphs, info.subgraph_count)) {
     require(subgraph && !subgraph->parent && subgraph != model.root && subgraph != &graph,
             "a subgraph already belongs to a node");
+    const size_t height = subgraph->height + (node->executor.empty() ? 1 : 0);  // Not for groups.
+    require(height <= deepest_nesting, "subgraphs nest more than ", deepest_nesting, " deep");
+    graph.height = std::max(graph.height, height);
     subgraph->parent = node;
     node->subgraphs.push_back(subgraph);
   }

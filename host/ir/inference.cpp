@@ -74,6 +74,35 @@ Type reshaped_type(const Type& type, const GraftShape& shape) {
                                                           : reshaped;
 }
 
+// A loop's rule goes over its body until the types settle, so each level of nesting can multiply
+// the work. This counts the visits to each subgraph under one outermost rule.
+class Visit {
+ public:
+  explicit Visit(const Graph& graph) {
+    if (depth == 0) counts.clear();
+    is_too_many |= ++counts[&graph] > most_visits;
+    require(!is_too_many, "its loops nest too deeply for their types to settle");
+    ++depth;
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit() { --depth; }
+
+  // Too many visits are no fault of one node: they end the rules of all the nodes around it.
+  static void pass_on(const Node& node, const Error& error) {
+    if (!is_too_many) return;
+    if (depth > 0) throw error;
+    is_too_many = false;
+    fail(node.describe(), ": ", error.what());
+  }
+
+ private:
+  static constexpr int most_visits = 4096;
+  static inline thread_local std::unordered_map<const Graph*, int> counts;
+  static inline thread_local int depth = 0;
+  static inline thread_local bool is_too_many = false;
+};
+
 void infer_or_fault(Node& node) {
   std::vector<const GraftType*> inputs;
   std::vector<GraftType> outputs(node.outputs.size());
@@ -101,6 +130,7 @@ void infer_or_fault(Node& node) {
       apply_rule(node, inputs, outputs, false);
     }
   } catch (const Error& error) {
+    Visit::pass_on(node, error);
     node.fault = error.what();
   }
   // An opaque node keeps the types that its file declared.
@@ -195,6 +225,7 @@ void infer_subgraph(const GraftInference& inference, size_t index,
           graph.arguments.size(), " arguments and is given ", arguments.size());
   if (inference.at_run_time) return infer_subgraph_at_run_time(graph, arguments, results);
 
+  const Visit visit(graph);
   for (Value* argument : graph.arguments)
     bind_argument(*argument, arguments[argument->index], *inference.node);
   for (Node* node : graph.sorted()) infer_or_fault(*node);

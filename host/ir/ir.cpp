@@ -125,6 +125,13 @@ void Model::collect_garbage() {
   owned_graphs.erase_if([&](const Graph* graph) { return !live.contains(graph); });
 }
 
+std::string_view Model::map_file(const std::filesystem::path& path) {
+  const size_t known = files.stamps().size();
+  const std::string_view bytes = files.map(path);
+  if (files.stamps().size() > known) allowance.add_file(bytes.size());
+  return bytes;
+}
+
 void Model::close_files() {
   for (const auto& value : owned_values)
     if (is_borrowed(value->contents)) value->contents = owned(value->contents);

@@ -15,6 +15,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "ir/allowance.h"
 #include "ir/slab.h"
 #include "loader/loader.h"
 #include "mapped_files.h"
@@ -98,6 +99,7 @@ struct GraftGraph {
   bool is_sorted = true;
   size_t sort_mark = 0;
   bool has_had_controls = false;
+  size_t height = 0;  // The most levels of subgraphs that it has had below it.
 
   // Producers first, except along back edges; fails on any other cycle.
   const std::vector<GraftNode*>& sorted();
@@ -126,6 +128,8 @@ struct Model {
   std::vector<Graph*> graphs() const;
   // Frees what the root no longer reaches, which invalidates handles to it.
   void collect_garbage();
+  // A further file of the model.
+  std::string_view map_file(const std::filesystem::path& path);
   // Copies the constants that still lie in the model's files, and lets go of those.
   void close_files();
   // Fails if the edges, scopes or order are inconsistent.
@@ -138,6 +142,7 @@ struct Model {
   std::unordered_map<std::string_view, const GraftOp*> ops;
   std::map<std::string, std::string> metadata;
   MappedFiles files;  // Until the model has loaded.
+  Allowance allowance;
   // Asked once for each input that gets a fallback. One that does not stay becomes that constant.
   std::function<bool(const Value&)> stays_an_input;
 

@@ -52,11 +52,14 @@ class Parser {
   // Bounds the recursion.
   class Nesting {
    public:
-    explicit Nesting(int& depth) : depth_(depth) { require(++depth < 200, "it nests too deeply"); }
+    explicit Nesting(size_t& depth) : depth_(depth) {
+      // The outermost graph, and the sizes in the innermost, take a few more.
+      require(++depth <= deepest_nesting + 8, "it nests more than ", deepest_nesting, " deep");
+    }
     ~Nesting() { --depth_; }
 
    private:
-    int& depth_;
+    size_t& depth_;
   };
 
   void statement(Graph& graph, Scope& scope) {
@@ -65,7 +68,8 @@ class Parser {
     in_.expect("=");
     if (in_.accept("const")) {
       require(outputs.size() == 1 && !outputs[0].type, "a constant's type follows `const`");
-      return define(scope, outputs[0], *add_constant(graph, contents(outputs[0].name)));
+      return define(scope, outputs[0],
+                    *add_constant(graph, contents(*graph.model, outputs[0].name)));
     }
     const Node* added = node(graph, scope, outputs);
     for (Value* output : added->outputs) {
@@ -288,11 +292,12 @@ class Parser {
     return values;
   }
 
-  Array contents(const std::string& name) {
+  Array contents(Model& model, const std::string& name) {
     const Type written = type();
     require(written.is_static() && !is_container(written.dtype()) && size_of(written.dtype()) > 0,
             "a constant needs a tensor type with a fixed shape");
     GraftTensor tensor = describe_tensor(written.dtype(), sizes_of(written.shape()), nullptr);
+    model.allowance.spend_on(tensor);
     if (in_.accept("random")) return random_contents(tensor, name);
     require(!in_.accept("..."), "the contents of %", name, " were left out when it was printed");
 
@@ -327,7 +332,7 @@ class Parser {
   }
 
   Scanner& in_;
-  int depth_ = 0;
+  size_t depth_ = 0;
 };
 
 // Symbols that the host makes up from here on must differ from those written in the text.

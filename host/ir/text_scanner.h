@@ -88,10 +88,21 @@ class Scanner {
     for (++at_; at_ < text_.size() && text_[at_] != '"'; ++at_) {
       const bool is_escape = text_[at_] == '\\' && at_ + 1 < text_.size();
       if (is_escape) ++at_;
-      text += is_escape && text_[at_] == 'n' ? '\n' : text_[at_];
+      text += is_escape ? escaped() : text_[at_];
     }
     expect("\"");
     return text;
+  }
+
+  // From after a backslash, to the escape's last character.
+  char escaped() {
+    if (text_[at_] != 'x') return text_[at_] == 'n' ? '\n' : text_[at_];
+    const std::string_view digits = text_.substr(at_ + 1, 2);
+    uint8_t byte = 0;
+    require(std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() == 2,
+            "\\x needs two hexadecimal digits");
+    at_ += 2;
+    return static_cast<char>(byte);
   }
 
   std::string_view text_;

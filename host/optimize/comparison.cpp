@@ -1,6 +1,7 @@
 // Both models run under `reference`, which shares no rewrite with the pipeline under test.
 #include "optimize/comparison.h"
 
+#include "progress.h"
 #include "tools/compare.h"
 #include "tools/elements.h"
 #include "tools/random_inputs.h"
@@ -106,6 +107,7 @@ class Comparison {
 
 void compare_models(const std::filesystem::path& original, const std::filesystem::path& optimized,
                     const OptimizeOptions& options, OptimizeReport& report) {
+  const Progress progress("comparing with the original");
   std::optional<Comparison> comparison;
   try {
     comparison.emplace(original, options);

@@ -1,73 +1,48 @@
 #include <graft/optimize.h>
 
-#include <cstring>
-#include <set>
 #include <sstream>
 
 #include "compiler/compiler.h"
 #include "ir/inference.h"
 #include "optimize/comparison.h"
 #include "signature.h"
+#include "staging.h"
 
 namespace graft {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A model and any files beside it, in a hidden folder until they are known to be right.
-class Staging {
- public:
-  // A writer names further files after the model's. None of them may replace one of `sources`:
-  // the original must stay whole until the last rename.
-  Staging(const fs::path& target, const std::vector<fs::path>& sources)
-      : target_(target), name_(target.filename()) {
-    require(!name_.empty() && !fs::is_directory(target), target.string(), " is a folder");
-    require(!fs::exists(target) || fs::is_regular_file(target), target.string(), " is not a file");
-    for (int copy = 1; would_replace(sources); ++copy)
-      name_ = cat(target.stem().string(), '-', copy, target.extension().string());
-    std::string pattern = target.parent_path() / ".graft-XXXXXX";
-    require(mkdtemp(pattern.data()) != nullptr, "cannot write ", target.string(), ": ",
-            std::strerror(errno));
-    folder_ = pattern;
-  }
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
+bool is_among(const fs::path& file, std::span<const fs::path> files) {
+  std::error_code missing;
+  return std::ranges::any_of(
+      files, [&](const fs::path& other) { return fs::equivalent(file, other, missing); });
+}
 
-  fs::path model() const { return folder_ / name_; }
+// `sources` are the original's files, the model first.
+void check_target(const fs::path& target, std::span<const fs::path> sources) {
+  require(target.has_filename() && !fs::is_directory(target), target.string(), " is a folder");
+  require(!fs::exists(target) || fs::is_regular_file(target), target.string(), " is not a file");
+  require(!is_among(target, sources.subspan(1)), target.string(),
+          " holds the model's weights; give the result another name");
+}
 
-  // Moves the files into place, the model last. Lists them, the model first.
-  std::vector<fs::path> commit() const {
-    std::vector<fs::path> placed{target_};
-    for (const fs::path& file : fs::directory_iterator(folder_))
-      if (file != model()) placed.push_back(target_.parent_path() / file.filename());
-    for (const fs::path& file : std::span(placed).subspan(1))
-      fs::rename(folder_ / file.filename(), file);
-    fs::rename(model(), target_);
-    return placed;
-  }
-
- private:
-  bool would_replace(const std::vector<fs::path>& sources) const {
-    const auto is_source = [&](const fs::path& file) {
-      std::error_code ignored;
-      return std::ranges::any_of(
-          sources, [&](const fs::path& source) { return fs::equivalent(file, source, ignored); });
-    };
-    std::error_code ignored;
-    for (const fs::path& file :
-         fs::directory_iterator(fs::absolute(target_).parent_path(), ignored))
-      if (file.filename().string().starts_with(name_ + '.') && is_source(file)) return true;
-    return false;
-  }
-
-  fs::path target_;
-  std::string name_;
-  fs::path folder_;
-};
+// The name under which the model is written, and after which a writer names any further files.
+// Those may replace the companions of an older result, but never an original's.
+std::string name_for(const fs::path& target, std::span<const fs::path> sources) {
+  std::string name = target.filename();
+  const auto would_replace = [&](const fs::path& file) {
+    const bool is_older_result = name == target.filename() && !is_among(target, sources);
+    return file.filename().string().starts_with(name + '.') &&
+           (!is_older_result || is_among(file, sources));
+  };
+  std::error_code missing;
+  const std::vector<fs::path> files(
+      fs::directory_iterator(fs::absolute(target).parent_path(), missing), {});
+  for (int copy = 1; std::ranges::any_of(files, would_replace); ++copy)
+    name = cat(target.stem().string(), '-', copy, target.extension().string());
+  return name;
+}
 
 // A name that one input fixes is fixed in all of them.
 void pin_shapes(ir::Model& model, const std::map<std::string, Sizes>& shapes) {
@@ -136,9 +111,10 @@ OptimizeReport optimize_or_throw(const fs::path& model, const fs::path& output,
   OptimizeReport report;
   auto compiler = std::make_unique<Compiler>(options.session, Compiler::Keep::all_inputs);
   compiler->read(model);
-  std::set<fs::path> paths;
-  for (const FileStamp& file : compiler->model().files.stamps()) paths.insert(file.path());
-  const std::vector<fs::path> sources(paths.begin(), paths.end());
+  std::vector<fs::path> sources;
+  for (const FileStamp& file : compiler->model().files.stamps())
+    if (!is_among(file.path(), sources)) sources.push_back(file.path());
+  check_target(output, sources);
   report.before = {census_of(compiler->model()), total_size(sources)};
   for (const auto& [name, array] : options.inputs)
     index_by_name(Signature(*compiler->model().root).inputs, name, "input");
@@ -150,14 +126,15 @@ OptimizeReport optimize_or_throw(const fs::path& model, const fs::path& output,
             node->fault);
   compiler->run_passes();
 
-  const Staging staging(output, sources);
-  compiler->write(staging.model());
+  const Staging staging(output);
+  const fs::path draft = staging.folder() / name_for(output, sources);
+  compiler->write(draft);
   report.after.ops = census_of(compiler->model());
   compiler.reset();
 
   report.why_not_compared = options.verify ? "" : "that was not asked for";
-  if (options.verify) compare_models(model, staging.model(), options, report);
-  report.written = staging.commit();
+  if (options.verify) compare_models(model, draft, options, report);
+  report.written = staging.commit(draft);
   report.after.bytes = total_size(report.written);
   return report;
 }

@@ -17,7 +17,7 @@ endif()
 
 find_package(nanobind CONFIG REQUIRED PATHS ${nanobind_folder} NO_DEFAULT_PATH)
 nanobind_add_module(graft_python NOMINSIZE NB_SUPPRESS_WARNINGS module.cpp numpy_bridge.cpp)
-target_link_libraries(graft_python PRIVATE graft::host Python::NumPy)
+target_link_libraries(graft_python PRIVATE graft_tools Python::NumPy)
 
 # PYTHONPATH=build/python gives the package as a wheel has it.
 set(package ${PROJECT_BINARY_DIR}/python/graft)

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "numpy_bridge.h"
+#include "printable.h"
 #include "stopping.h"
 
 namespace nb = nanobind;
@@ -130,7 +131,7 @@ nb::handle add_exception(nb::handle module, const char* name, nb::handle base) {
         try {
           std::rethrow_exception(thrown);
         } catch (const Thrown& failure) {
-          PyErr_Format(static_cast<PyObject*>(raised), "%s", failure.what());
+          PyErr_Format(static_cast<PyObject*>(raised), "%s", printable(failure.what()).c_str());
         }
       },
       type.ptr());

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <vector>
 
+#include "control_groups.h"
+
 namespace graft {
 namespace {
 
@@ -27,20 +29,8 @@ std::optional<size_t> quota_in(const fs::path& group, bool is_version_2) {
 
 std::optional<size_t> cpu_quota(const fs::path& root) {
   std::vector<size_t> quotas;
-  std::ifstream groups(root / "proc/self/cgroup");
-  // A line is "4:cpu,cpuacct:/path" in version 1, and "0::/path" in version 2.
-  for (std::string number, controllers, path; std::getline(groups, number, ':') &&
-                                              std::getline(groups, controllers, ':') &&
-                                              std::getline(groups, path);) {
-    const bool is_version_2 = controllers.empty();
-    if (!is_version_2 && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
-    const fs::path mount = root / (is_version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
-    // A container may have its own group mounted as the top one, where this walk ends.
-    for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      if (const auto quota = quota_in(mount / group, is_version_2)) quotas.push_back(*quota);
-      if (group.empty()) break;
-    }
-  }
+  for (const auto& [folder, is_version_2] : control_groups("cpu", root))
+    if (const auto quota = quota_in(folder, is_version_2)) quotas.push_back(*quota);
   if (quotas.empty()) return std::nullopt;
   return std::ranges::min(quotas);
 }

@@ -40,7 +40,7 @@ void Plan::activate(Frame& frame) {
   is_bound_ = false;
 }
 
-void Plan::bind(Frame& frame) {
+void Plan::bind(Frame& frame) try {
   Buffer* buffer = frame.arenas(segment_);
   for (Arena& arena : arenas_) {
     std::byte* const memory = (buffer++)->reserve(arena.value_bytes + arena.scratch_bytes);
@@ -73,6 +73,16 @@ void Plan::bind(Frame& frame) {
     frame.calls[step].scratch = arena.bound + arena.value_bytes;
   }
   is_bound_ = true;
+} catch (const Error& error) {
+  // Memory has run out. The likeliest cause is the step that needs the most.
+  const auto bytes_for = [&](size_t step) {
+    size_t bytes = prepared(step).scratch_bytes;
+    for (const SlotId slot : program_.steps[step].outputs)
+      bytes += Tensor(&frame.tensors[slot]).byte_size();
+    return bytes;
+  };
+  if (launches_.empty()) throw;
+  fail_in(program_.steps[std::ranges::max(launches_, {}, bytes_for)], error.what());
 }
 
 void Plan::run(Frame& frame) {

@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 
+#include "progress.h"
 #include "runtime/devices.h"
 #include "runtime/kernels.h"
 #include "runtime/segments.h"
@@ -118,6 +119,8 @@ class ProgramBuilder {
 }  // namespace
 
 Program compile_program(ir::Graph& graph, const Executors& executors, const Threads& threads) {
+  std::optional<Progress> progress;
+  if (!graph.parent) progress.emplace("compiling kernels");
   return ProgramBuilder(graph, executors).build(threads);
 }
 

@@ -5,6 +5,7 @@
 #include "files.h"
 #include "ir/text.h"
 #include "npy.h"
+#include "progress.h"
 #include "verify/surgery.h"
 
 namespace graft::cli {
@@ -144,6 +145,7 @@ void write_arrays(const std::filesystem::path& folder, const char* prefix,
 size_t reduce(const Testbed& testbed, const ir::Snapshot& original, const Verdict& verdict,
               const std::vector<std::string>& suspects, const Judge::Settings& settings,
               const std::filesystem::path& folder) {
+  const Progress progress("reducing");
   Reducer reducer(testbed, original, verdict, settings);
   reducer.cut_around(suspects);
   reducer.drop_nodes();

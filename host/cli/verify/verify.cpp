@@ -5,6 +5,7 @@
 #include "commands.h"
 #include "ir/diff.h"
 #include "ir/text.h"
+#include "progress.h"
 #include "signature.h"
 #include "stages.h"
 #include "verify/reduce.h"
@@ -65,6 +66,7 @@ class Verifier {
   Verdict check_passes(bool checks_each) {
     const size_t last = stages_.size() - 1;
     const auto judge = [&](size_t stage, Sample* only) {
+      const Progress progress(cat("checking pass ", stage, " of ", last));
       Verdict verdict = judge_([&] { return testbed_.on_reference(*stages_[stage].graph); }, only);
       report_.passes[stage - 1].result = result_of(verdict);
       return verdict;
@@ -82,6 +84,7 @@ class Verifier {
 
   // The reference takes over all but the first so many of the other executors' nodes.
   Verdict check_executors() {
+    const Progress progress("checking the executors");
     const ir::Model& graph = *stages_.back().graph;
     const std::vector<Testbed::Claim> claims = testbed_.claims(graph);
     Interval range{0, claims.size(), judge_([&] { return testbed_.as_it_is(graph); })};
@@ -186,6 +189,7 @@ VerifyReport verify(const std::filesystem::path& model, const SessionOptions& op
   const std::filesystem::path& folder = arguments.reduced;
   require(folder.empty() || !exists(folder) || (is_directory(folder) && is_empty(folder)),
           folder.string(), " exists already; --reduce needs a new or empty folder");
+  const Progress progress("verifying");
   const Testbed testbed(options);
   Compiler compiler(testbed.pipeline(), feed.applied_to(options));
   compiler.read(model);

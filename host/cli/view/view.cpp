@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "files.h"
 #include "ir/text.h"
+#include "progress.h"
 #include "runtime/program.h"
 #include "stages.h"
 #include "view/picture.h"
@@ -116,6 +117,7 @@ void write_page(const std::filesystem::path& file, const Picture& picture) {
 
 ViewReport view(const std::filesystem::path& model, const std::filesystem::path& file,
                 const SessionOptions& options, const FeedArguments& feed, bool runs) {
+  const Progress progress("drawing");
   Compiler compiler(feed.applied_to(options));
   compiler.read(model);
   const std::vector<Stage> stages = record_stages(compiler);

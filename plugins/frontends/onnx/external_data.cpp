@@ -61,11 +61,11 @@ std::string_view external_bytes(Graph graph, const std::string& model_path,
 
   const size_t length = number_of(entries, "length", size);
   require(length == size, "its external data has length ", length, "; its shape needs ", size);
-  const size_t file_size = fs::file_size(file);
-  require(offset <= file_size && size <= file_size - offset, "its external data ", file,
-          " is truncated: it has ", file_size, " bytes, and ", size, " are needed at offset ",
+  const std::string_view bytes = map_file(graph, file);
+  require(offset <= bytes.size() && size <= bytes.size() - offset, "its external data ", file,
+          " is truncated: it has ", bytes.size(), " bytes, and ", size, " are needed at offset ",
           offset);
-  return size == 0 ? "" : map_file(graph, file).substr(offset, size);
+  return bytes.substr(offset, size);
 }
 
 }  // namespace graft::onnx

@@ -22,8 +22,6 @@ std::string_view opening_text(std::string_view bytes) {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), text.size()));
 }
 
-bool is_lfs_pointer(std::string_view text) { return text.starts_with("version https://git-lfs"); }
-
 // Field 1 is an integer in a ModelProto, where a TensorFlow GraphDef has a message.
 bool has_ir_version(std::string_view bytes) {
   try {
@@ -41,16 +39,6 @@ bool recognizes(const Source& source) {
   return source.path.ends_with(".onnx") || has_ir_version(source.bytes);
 }
 
-// What a download often leaves in place of the file.
-void refuse_stand_ins(std::string_view bytes) {
-  const std::string_view text = opening_text(bytes);
-  require(!bytes.empty(), "the file is empty");
-  require(!is_lfs_pointer(text),
-          "the file is a Git LFS pointer, not an ONNX model; fetch it with `git lfs pull`");
-  require(!text.starts_with('<'),
-          "the file is an HTML page, not an ONNX model; download the raw file instead");
-}
-
 void describe(Graph graph, const proto::Model& model) {
   set_metadata(graph, "producer_name", std::string(model.producer_name));
   set_metadata(graph, "graph_name", std::string(model.graph.name));
@@ -64,7 +52,6 @@ void describe(Graph graph, const proto::Model& model) {
 
 template <bool IsFaithful>
 void read(const Source& source, const Builder& builder) {
-  refuse_stand_ins(source.bytes);
   proto::Model model = proto::parse_model(source.bytes);
   proto::Graph& graph = model.graph;
   if (!source.outputs.empty()) select_outputs(graph, source.outputs);

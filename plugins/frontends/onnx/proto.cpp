@@ -138,7 +138,7 @@ class Parser {
 
  private:
   Graph graph(std::string_view message) {
-    require(++depth_ <= max_depth, "its graphs nest more than ", max_depth, " deep");
+    require(depth_++ <= max_depth, "its graphs nest more than ", max_depth, " deep");
     Graph graph{.message = message};
     for (Fields fields(message); fields.next();) {
       switch (fields.number()) {

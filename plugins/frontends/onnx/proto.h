@@ -13,7 +13,7 @@
 namespace graft::onnx::proto {
 
 // Of subgraphs and function calls. It keeps a damaged file from overflowing the stack.
-inline constexpr int max_depth = 100;
+inline constexpr int max_depth = 64;
 
 using Names = std::vector<std::string_view>;
 using Entries = std::map<std::string_view, std::string_view>;

@@ -8,7 +8,7 @@
 namespace graft::onnx {
 namespace {
 
-// Functions that call each other twice can describe more nodes than any memory holds.
+// Functions that call each other twice can describe any amount of work, even if they add no node.
 constexpr size_t max_inlined_nodes = 1'000'000;
 
 // Omitted outputs at the end do not count, except that Split's say how many parts there are.
@@ -16,6 +16,14 @@ size_t output_count_of(const proto::Node& node) {
   size_t count = node.outputs.size();
   while (node.op != "Split" && count > 1 && node.outputs[count - 1].empty()) --count;
   return count;
+}
+
+// In nodes, of which one with very many operands counts as several.
+size_t weight_of(const proto::Graph& graph) {
+  size_t operands = 0;
+  for (const proto::Node& node : graph.nodes)
+    operands += node.inputs.size() + node.outputs.size() + node.attributes.size();
+  return graph.nodes.size() + (operands + graph.inputs.size() + graph.outputs.size()) / 32;
 }
 
 }  // namespace
@@ -66,7 +74,7 @@ Value Scope::find(std::string_view name) const {
 }
 
 void Scope::read(const proto::Graph& graph) {
-  if (call_) import_.inlined_nodes += graph.nodes.size();
+  if (call_) import_.inlined_nodes += weight_of(graph);
   require(import_.inlined_nodes <= max_inlined_nodes, "the model's functions expand to more than ",
           max_inlined_nodes, " nodes");
 

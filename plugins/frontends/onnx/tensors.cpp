@@ -200,7 +200,9 @@ Value add_constant(const Builder& builder, const proto::SparseTensor& sparse,
     const size_t byte_size = byte_size_of(values.dtype(), shape);
     require(byte_size <= max_densified_bytes, "shape ", shape, " is too large to make dense");
 
-    std::vector<std::byte> dense(byte_size);
+    const Value constant = builder.constant(values.dtype(), shape);
+    const std::span dense(constant.constant().data(), byte_size);
+    std::ranges::fill(dense, std::byte{0});
     if (const int64_t count = product(values.shape()); count > 0) {
       const auto places = places_of(Elements(builder.graph(), sparse.indices, path), count, shape);
       const auto items = values.to_vector();
@@ -208,7 +210,7 @@ Value add_constant(const Builder& builder, const proto::SparseTensor& sparse,
       for (size_t i = 0; i < places.size(); ++i)
         std::copy_n(&items[i * width], width, &dense[places[i] * width]);
     }
-    return builder.constant(values.dtype(), shape, dense.data());
+    return values.dtype() == DType::string ? builder.constant(constant.constant()) : constant;
   });
 }
 

@@ -20,8 +20,7 @@ bool starts_with_node(std::string_view bytes) {
 }
 
 bool recognizes(const Source& source) {
-  return source.path.ends_with(".pb") || source.path.ends_with(".pbtxt") ||
-         starts_with_node(source.bytes);
+  return source.path.ends_with(".pb") || starts_with_node(source.bytes);
 }
 
 bool is_placeholder(const proto::Node& node) {
@@ -156,8 +155,6 @@ void read_model(const Source& source, const Builder& builder) {
 }
 
 void read(const Source& source, const Builder& builder) {
-  require(!source.path.ends_with(".pbtxt"),
-          "a GraphDef must be binary; write it with tf.io.write_graph(..., as_text=False)");
   try {
     read_model(source, builder);
   } catch (const protozero::exception&) {

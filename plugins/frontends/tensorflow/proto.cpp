@@ -216,10 +216,14 @@ Value add_constant(const Builder& builder, std::string_view tensor) {
     return builder.constant(type.dtype, *shape, content.data());
   }
   // The last element that is listed repeats to the end.
-  const size_t listed = bytes.size();
-  bytes.resize(size);
-  for (size_t at = listed; listed > 0 && at < size; ++at) bytes[at] = bytes[at - width];
-  return builder.constant(type.dtype, *shape, bytes.data());
+  if (bytes.empty()) bytes.resize(std::min(width, size));
+  const Value constant = builder.constant(type.dtype, *shape);
+  char* data = constant.constant().data<char>();
+  char* end = std::ranges::copy(bytes, data).out;
+  for (const char* last = end - std::min(width, size); end < data + size;)
+    end = std::copy_n(last, std::min(end - last, data + size - end), end);
+  // The host must see strings, to copy what they point to.
+  return type.dtype == DType::string ? builder.constant(constant.constant()) : constant;
 }
 
 }  // namespace graft::tensorflow::proto

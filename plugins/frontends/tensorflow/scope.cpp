@@ -6,7 +6,7 @@ namespace graft::tensorflow {
 namespace {
 
 // Of calls. It keeps a function that calls itself from overflowing the stack.
-constexpr int max_depth = 100;
+constexpr int max_depth = 64;
 
 // An error that already names its node.
 class NodeError : public Error {
@@ -176,7 +176,8 @@ void Scope::read(const proto::Graph& graph, const Import::Order& order) {
 Values Scope::call(const Draft& caller, std::string_view name, Builder builder,
                    const Values& arguments, bool repeats) const {
   const auto& [body, names, results] = function(name);
-  require(depth_ < max_depth, "calls nest too deeply; does function \"", name, "\" call itself?");
+  require(depth_ < max_depth, "calls nest more than ", max_depth, " deep; does function \"", name,
+          "\" call itself?");
   require(arguments.size() == body.arguments.size(), "function \"", name, "\" takes ",
           body.arguments.size(), " arguments and is given ", arguments.size());
   Scope inner(import_, builder);

@@ -1,5 +1,6 @@
 #include "common/liveness.h"
 #include "common/patterns.h"
+#include "work.h"
 
 namespace graft {
 namespace {
@@ -78,14 +79,19 @@ bool is_foldable(Node node) {
   return is_used;
 }
 
-// Of the values whose size is known. A double cannot overflow.
-double total_bytes(const std::vector<Value>& values) {
+// Of the values whose size is known, each once. A double cannot overflow.
+double total_bytes(std::vector<Value> values) {
+  std::ranges::sort(values, {}, &Value::raw);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
   double total = 0;
   for (const Value value : values) {
     if (!value || !value.type().is_static()) continue;
     auto bytes = static_cast<double>(size_of(value.dtype()));
     for (const Dim dim : value.type().shape()) bytes *= static_cast<double>(dim.value());
     total += bytes;
+    if (value.dtype() != DType::string || !value.constant()) continue;
+    for (const GraftString& text : value.constant().span<GraftString>())
+      total += static_cast<double>(text.size);
   }
   return total;
 }
@@ -106,7 +112,7 @@ bool evaluate(const PassRun& run, Node node) {
   if (for_file && (node.is("QuantizeLinear") || node.is("DequantizeLinear"))) return false;
   const double limit = (for_file ? freed_bytes(node) : total_bytes(node.inputs())) +
                        static_cast<double>(run.options().integer("max_growth"));
-  if (total_bytes(node.outputs()) > limit) return false;
+  if (total_bytes(node.outputs()) > limit || takes_long(node)) return false;
 
   std::vector<Value> constants;
   try {

@@ -141,6 +141,7 @@ Node find_enter(Graph graph, std::optional<std::string_view> name = {}) {
 
 // Structures one of the innermost frames within the one that `enter` starts, or that one itself.
 void structure_innermost(const PassRun& run, Node enter) {
+  constexpr size_t deepest_nesting = 64;  // The host's limit, met here before any work.
   const Graph graph = enter.graph();
   const Waiters waiters(graph);
   std::string name(enter.text("frame_name"));
@@ -149,6 +150,8 @@ void structure_innermost(const PassRun& run, Node enter) {
     Region region(graph, name, waiters);
     while (!region.inner_frames.empty()) {
       require(outer_frames.insert(name).second, "it lies within itself");
+      require(outer_frames.size() < deepest_nesting, "loops nest more than ", deepest_nesting,
+              " deep");
       name = region.inner_frames.front();
       enter = find_enter(graph, name);
       region = Region(graph, name, waiters);

@@ -1,5 +1,6 @@
 """`graft run`: given and random inputs, and the files that it writes."""
 
+import subprocess
 from pathlib import Path
 
 import ml_dtypes
@@ -118,6 +119,32 @@ def test_output_names_stay_in_the_folder_and_apart(graft, identity, tmp_path):
     files = [Path(output["file"]) for output in report["outputs"]]
     assert sorted(files) == sorted(folder.iterdir()) == sorted(tmp_path.rglob("*.npy"))
     assert len({file.name.lower() for file in files}) == len(names)
+
+
+def test_an_output_does_not_follow_a_link_of_its_name(graft, save, tmp_path):
+    model = save("graph(%x: f32[1]) { %s = SequenceConstruct(%x)  return %x, %s }")
+    folder, outside = tmp_path / "outputs", tmp_path / "outside"
+    folder.mkdir()
+    outside.mkdir()
+    (folder / "x.npy").symlink_to(outside / "x.npy")
+    (folder / "s").symlink_to(outside)
+
+    graft("run", model, "--output-dir", folder)
+
+    assert list(outside.iterdir()) == []
+    assert np.load(folder / "x.npy") == np.load(folder / "s/0.npy")
+
+
+def test_a_write_that_fails_leaves_the_older_file(save, tmp_path):
+    model = save("graph(%x: f32[9999]) { return %x }")
+    (tmp_path / "x.npy").write_text("older")
+    command = ["prlimit", "--fsize=999", "graft", "run", model, "--output-dir", tmp_path]
+
+    process = subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert "x.npy: File too large" in process.stderr
+    assert (tmp_path / "x.npy").read_text() == "older"
+    assert sorted(tmp_path.iterdir()) == [model, tmp_path / "x.npy"]
 
 
 def test_a_sequence_becomes_a_folder(graft, identity, tmp_path):

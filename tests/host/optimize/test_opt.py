@@ -249,6 +249,37 @@ def test_external_data_is_never_overwritten(source, target, location, in_place):
         assert_close(run_in_onnxruntime(path, feeds), expected)
 
 
+def contents_of(folder):
+    return {file: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_in_place_it_replaces_only_the_model_and_keeps_it_private(source):
+    save_with_external_data(source, "in.onnx.data")
+    source.with_name("in-1.onnx.data").write_text("another model's")
+    source.chmod(0o600)
+    for _ in range(2):
+        others = contents_of(source.parent)
+        del others[source]
+        written = graft.optimize(source, source).written
+        assert others.items() < contents_of(source.parent).items()
+        assert [file.stat().st_mode & 0o777 for file in written] == [0o600, 0o600]
+
+
+def test_a_write_that_fails_midway_changes_nothing(source):
+    save_with_external_data(source, "in.onnx.data")
+    before = contents_of(source.parent)
+    command = ["prlimit", "--fsize=999", "graft", "opt", source, "-o", source]
+    process = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "File too large" in process.stderr
+    assert contents_of(source.parent) == before
+
+
+def test_the_result_cannot_replace_the_weights(source):
+    save_with_external_data(source, "weights")
+    with pytest.raises(graft.Error, match="holds the model's weights"):
+        graft.optimize(source, source.with_name("weights"))
+
+
 @pytest.mark.full
 def test_a_large_result_gets_external_data(tmp_path, target):
     source = tmp_path / "large.onnx"

@@ -9,6 +9,7 @@
 #include "runtime/cpu_quota.h"
 #include "runtime/threads.h"
 #include "support/testing.h"
+#include "system_memory.h"
 #include "tools/random_inputs.h"
 
 namespace graft::testing {
@@ -124,13 +125,31 @@ TEST(ThreadCount, FollowsTheAffinity) {
   EXPECT_THAT(counts, ElementsAre(1, 1));
 }
 
-// `files` lie under /sys/fs/cgroup.
-std::optional<size_t> quota_with(const char* groups,
-                                 const std::map<std::string, std::string>& files) {
+using Files = std::map<std::string, std::string>;
+
+// The root of a file system. `files` lie under /sys/fs/cgroup.
+std::filesystem::path machine_with(const char* groups, const Files& files) {
   static int count = 0;
   const std::string root = cat("machine-", ++count);
   for (const auto& [name, text] : files) write_file(cat(root, "/sys/fs/cgroup/", name), text);
-  return cpu_quota(write_file(root + "/proc/self/cgroup", groups).parent_path() / "../..");
+  write_file(root + "/proc/meminfo", "MemFree: 1 kB\nMemAvailable:   7 kB\nSwapFree: 1 kB\n");
+  return write_file(root + "/proc/self/cgroup", groups).parent_path() / "../..";
+}
+
+std::optional<size_t> quota_with(const char* groups, const Files& files) {
+  return cpu_quota(machine_with(groups, files));
+}
+
+TEST(AvailableMemory, IsTheLeastThatTheMachineOrAGroupHasLeft) {
+  EXPECT_EQ(available_memory(machine_with("0::/a\n", {{"a/memory.max", "max\n"}})), 8192);
+  EXPECT_EQ(available_memory(machine_with("0::/a\n", {{"memory.max", "5000\n"},
+                                                      {"memory.stat", "anon 4000\nfile 900\n"},
+                                                      {"a/memory.max", "3000\n"}})),
+            1000);
+  EXPECT_EQ(available_memory(machine_with("4:memory:/a\n0::/\n",
+                                          {{"memory/a/memory.limit_in_bytes", "5000\n"},
+                                           {"memory/a/memory.stat", "rss 1\ntotal_rss 500\n"}})),
+            4500);
 }
 
 TEST(ThreadCount, TheTightestQuotaAboveTheProcessCounts) {

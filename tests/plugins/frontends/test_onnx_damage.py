@@ -46,23 +46,8 @@ def test_graphs_nest_only_so_deep():
     graph = b""
     for _ in range(5000):
         graph = field(1, field(5, field(6, graph)))
-    with pytest.raises(graft.Error, match="nest more than 100 deep"):
+    with pytest.raises(graft.Error, match="nest more than 64 deep"):
         graft.InferenceSession(WHOLE + field(7, graph))
-
-
-@pytest.mark.parametrize(
-    ("contents", "message"),
-    [
-        (b"", "empty"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "Git LFS pointer"),
-        (b"\n<!DOCTYPE html>\n<html></html>", "HTML page"),
-        (b"Entry not found", "damaged"),
-    ],
-)
-def test_failed_downloads(tmp_path, contents, message):
-    (tmp_path / "model.onnx").write_bytes(contents)
-    with pytest.raises(graft.Error, match=f"(file|model) is .*{message}"):
-        graft.InferenceSession(tmp_path / "model.onnx")
 
 
 def test_a_text_graph_is_left_to_its_own_frontend(tmp_path):

@@ -1,5 +1,7 @@
 """Weights in other files are read, but only from the model's folder."""
 
+import os
+
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -86,6 +88,18 @@ def test_nothing_outside_the_folder_is_read(folder, location):
 def test_bad_entries(folder, entries, message):
     with pytest.raises(graft.Error, match=message):
         weights_of(write_model(folder, **entries))
+
+
+def test_a_pipe_is_not_waited_for(folder):
+    os.mkfifo(folder / "pipe")
+    with pytest.raises(graft.Error, match='"pipe" is not a file'):
+        weights_of(write_model(folder, "pipe"))
+
+
+def test_weights_that_were_never_fetched(folder):
+    (folder / "weights.bin").write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(graft.Error, match=r"weights\.bin: this is a Git LFS pointer"):
+        weights_of(write_model(folder, count=400))
 
 
 def test_bytes_have_no_folder(folder):

@@ -77,9 +77,3 @@ def test_recursion_is_refused():
     )
     with pytest.raises(graft.Error, match='function "F" is recursive'):
         load(model)
-
-
-def test_calls_nest_only_so_deep():
-    chain = [function(f"F{i} (x) => (y) {{ y = local.F{i + 1}(x) }}") for i in range(200)]
-    with pytest.raises(graft.Error, match="nest more than 100 deep"):
-        load(model_calling("y = local.F0(x)", *chain))

@@ -1,0 +1,13 @@
+// malloc promises memory that the system may lack, and the process is killed when it fills it. So
+// the memory of tensors is counted, and refused before that.
+#pragma once
+
+#include <cstddef>
+
+namespace graft {
+
+// Fails where the block would not fit in what the system has left, or in GRAFT_MEMORY_LIMIT_MB.
+std::byte* allocate_counted(size_t bytes);
+void free_counted(std::byte* block);
+
+}  // namespace graft
