@@ -20,6 +20,9 @@ inline ForeignTensor import_dlpack(nanobind::handle value) {
               kind == nb::device::rocm_host::value,
           "this tensor is on another device (DLPack's kind ", kind,
           "); copy it to the CPU first, as with .cpu() in PyTorch");
+  // TensorFlow aborts the process if it is asked for strings.
+  const nb::object dtype = nb::getattr(value, "dtype", nb::none());
+  if (nb::getattr(dtype, "is_numeric", nb::none()).is(Py_False)) return tensor;
   // PyTorch can put off a negation or a conjugation, and DLPack cannot say so.
   nb::object resolved = nb::borrow(value);
   for (const char* method : {"resolve_neg", "resolve_conj"})

@@ -5,6 +5,8 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <ctime>
+
 namespace graft::python {
 
 // The part of graft.RunOptions that has an effect. Use it under the GIL.
@@ -46,11 +48,11 @@ class StopRequest {
 class SignalCheck {
  public:
   bool operator()() {
-    const auto now = Clock::now();
+    const Time now = coarse_time();
     if (!due_) due_ = now + interval;
     if (now < *due_) return false;
     if (gettid() != getpid()) {  // Only the main thread handles signals.
-      due_ = Clock::time_point::max();
+      due_ = Time::max();
       return false;
     }
     due_.reset();
@@ -59,11 +61,19 @@ class SignalCheck {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
+  using Time = std::chrono::nanoseconds;
+
+  // Much cheaper than steady_clock.
+  static Time coarse_time() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return std::chrono::seconds(time.tv_sec) + Time(time.tv_nsec);
+  }
+
   // Taking the GIL from a busy thread costs 5 ms.
   static constexpr std::chrono::milliseconds interval{100};
 
-  std::optional<Clock::time_point> due_;
+  std::optional<Time> due_;
 };
 
 }  // namespace graft::python

@@ -1,6 +1,7 @@
 #include "device.h"
 
 #include <clblast_c.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
@@ -38,6 +39,17 @@ static inline int locate(Walk walk, int index) {
 static inline float larger(float a, float b) { return a > b || isnan(a) ? a : b; }
 static inline float smaller(float a, float b) { return a < b || isnan(a) ? a : b; }
 )";
+
+// A forked child would wait for the driver's threads for ever.
+bool has_lost_driver = false;
+
+void require_driver() {
+  [[maybe_unused]] static const int once =
+      pthread_atfork(nullptr, nullptr, [] { has_lost_driver = true; });
+  require(!has_lost_driver,
+          "OpenCL cannot be used in the fork of a process that has used it; start "
+          "the process anew, as with multiprocessing's \"spawn\"");
+}
 
 std::filesystem::path cache_folder(const Attributes& options) {
   if (!options.text("cache").empty()) return options.text("cache");
@@ -97,6 +109,7 @@ struct Device::State {
   }
 
   void enqueued(cl_int status, std::string_view action) {
+    require_driver();
     check(status, action);
     check(++queued % longest_queue == 0 ? queue.finish() : queue.flush(), action);
   }
@@ -122,6 +135,7 @@ struct Device::State {
 };
 
 Device::Device(const Attributes& options) {
+  require_driver();
   Context& context = Context::open(options);
   const int64_t megabytes = options.integer("memory_megabytes");
   require(megabytes >= 0 && megabytes < int64_t{1} << 40, "memory_megabytes is ", megabytes);
@@ -138,7 +152,9 @@ Device::Device(const Attributes& options) {
   log(GRAFT_LOG_INFO, "opencl: running on ", context.name);
 }
 
-Device::~Device() { state_->queue.finish(); }
+Device::~Device() {
+  if (!has_lost_driver) state_->queue.finish();
+}
 
 int64_t Device::group_size() const { return static_cast<int64_t>(state_->context.group_size); }
 
@@ -280,6 +296,7 @@ void Device::read_later(const void* address, size_t bytes,
 }
 
 void Device::wait() {
+  require_driver();
   State& state = *state_;
   const cl_int status = state.queue.finish();
   state.queued = 0;

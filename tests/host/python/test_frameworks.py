@@ -94,7 +94,8 @@ def test_pytorchs_tensors(identity):
 def test_tensorflows_tensors(identity):
     import tensorflow as tf
 
-    for array in (NUMBERS, NUMBERS.astype(ml_dtypes.bfloat16), np.array(["a", "bc"], object)):
+    narrow = [NUMBERS.astype(dtype) for dtype in (ml_dtypes.bfloat16, ml_dtypes.float8_e5m2, bool)]
+    for array in (NUMBERS, *narrow, np.array(["a", "bc"], object)):
         (y,) = graft.InferenceSession(identity(array.dtype)).run(None, {"x": tf.constant(array)})
         np.testing.assert_array_equal(y, array, strict=True)
 

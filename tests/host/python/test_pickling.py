@@ -188,6 +188,10 @@ def test_a_spawned_process(save, monkeypatch):
 
 @pytest.mark.parametrize("pipeline", ["default", "dnnl"])
 def test_forks_right_after_runs_on_threads(save, pipeline):
+    if pipeline == "dnnl" and b'"dnnl"' not in subprocess.check_output(
+        ["graft", "plugins", "--json"]
+    ):
+        pytest.skip("Graft was built without oneDNN")
     model = save("graph(%x: f32[256,256]) { %y = MatMul(%x, %x) return %y }")
     script = f"""
 import os, signal, sys, graft, numpy

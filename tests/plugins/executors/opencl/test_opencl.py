@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -106,6 +107,23 @@ def test_intermediates_stay_on_the_device(bench):
     assert download.endswith('gives it on opencl; the output "y" needs it on the host')
     assert upload in command("inspect", bench.model(LAYERS), "--pipeline", "opencl").stdout
     bench.check(LAYERS, *({"x": floats(rows, 256)} for rows in (3, 70, 0, 3)))
+
+
+def test_a_fork_gets_an_error_and_does_not_hang(bench):
+    script = f"""
+import os, signal, sys, graft, numpy
+load = lambda: graft.InferenceSession("{bench.model(RELU)}", pipeline="{bench.pipeline()}")
+session = load()
+run = lambda: session.run(None, dict(x=numpy.ones(8, "f")))
+for action in (run, load):
+    run()
+    if os.fork() == 0:
+        signal.alarm(60)
+        action()
+        sys.exit()
+    assert os.WIFEXITED(os.wait()[1])"""
+    errors = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stderr
+    assert errors.count(b"OpenCL cannot be used in the fork") == 2
 
 
 def test_a_lone_cheap_node_stays_on_the_host(bench):
