@@ -1,4 +1,8 @@
 # find_package(graft) gives graft::host, graft::sdk, graft::common, graft::cli and two functions.
-include(${CMAKE_CURRENT_LIST_DIR}/graft-targets.cmake)
-include(${CMAKE_CURRENT_LIST_DIR}/graft_add_plugin.cmake)
-include(${CMAKE_CURRENT_LIST_DIR}/graft_add_test.cmake)
+
+# Found through the link /lib, an installation in /usr would look for its headers in /include.
+file(REAL_PATH ${CMAKE_CURRENT_LIST_DIR} _graft_folder)
+include(${_graft_folder}/graft-targets.cmake)
+include(${_graft_folder}/graft_add_plugin.cmake)
+include(${_graft_folder}/graft_add_test.cmake)
+unset(_graft_folder)

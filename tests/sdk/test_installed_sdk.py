@@ -5,21 +5,7 @@ import subprocess
 
 import pytest
 
-
-def build(project, cmake_dir, *options):
-    folder = project / "build"
-    configure = [
-        "cmake",
-        "-G",
-        "Ninja",
-        "-S",
-        project,
-        "-B",
-        folder,
-        f"-Dgraft_DIR={cmake_dir}",
-    ]
-    subprocess.run([*configure, *options], check=True)
-    subprocess.run(["cmake", "--build", folder], check=True)
+from install.projects import build
 
 
 def output_of(process):
@@ -69,25 +55,6 @@ def test_new_refuses_what_cannot_work(installation, tmp_path):
     for arguments in [("layout", "acme"), ("pass", "a/b"), ("pass", "cse"), ("op", "test")]:
         assert installation.graft("new", *arguments, "--dir", tmp_path / "new").returncode == 2
     assert not (tmp_path / "new").exists()
-
-
-def test_a_program_links_the_host(installation, source_dir, tmp_path):
-    (tmp_path / "CMakeLists.txt").write_text("""
-        cmake_minimum_required(VERSION 3.25)
-        project(app LANGUAGES CXX)
-        find_package(graft REQUIRED)
-        add_executable(app app.cpp)
-        target_link_libraries(app PRIVATE graft::host)
-    """)
-    (tmp_path / "app.cpp").write_text("""
-        #include <graft/session.h>
-        #include <cstdio>
-        int main(int, char** argv) { puts(graft::Session(argv[1]).outputs().at(0).name.c_str()); }
-    """)
-    build(tmp_path, installation.prefix / "lib/cmake/graft")
-
-    command = [tmp_path / "build/app", source_dir / "examples/demo.graft"]
-    assert subprocess.check_output(command, text=True) == "probabilities\n"
 
 
 def test_a_host_with_no_plugins_says_so(installation, source_dir):
