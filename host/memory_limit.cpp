@@ -30,17 +30,18 @@ std::optional<int64_t> limit_from_environment() {
 
 // `total` includes the new block.
 [[gnu::cold]] void approve(int64_t bytes, int64_t total) {
+  const int64_t filled = filled_memory();
   int64_t spare = INT64_MAX / 2;
   const auto fit = [&](int64_t needed, int64_t room, const char* whose) {
-    require(needed <= room, "out of memory: tensors need ", (needed - 1) / mebibyte + 1,
-            " MiB, and ", whose, ' ', std::max<int64_t>(room, 0) / mebibyte, " MiB");
+    require(needed <= room, "out of memory: ", (needed - 1) / mebibyte + 1, " MiB are needed, and ",
+            whose, ' ', std::max<int64_t>(room, 0) / mebibyte, " MiB");
     spare = std::min(spare, room - needed);
   };
   if (const auto limit = limit_from_environment())
-    fit(total, *limit, "GRAFT_MEMORY_LIMIT_MB allows");
+    fit(std::max(total, filled + bytes), *limit, "GRAFT_MEMORY_LIMIT_MB allows");
   // Blocks that nobody has filled yet still look available to the system.
   if (const auto available = available_memory())
-    fit(std::max(bytes, total - filled_memory()), *available - *available / 16 - 16 * mebibyte,
+    fit(std::max(bytes, total - filled), *available - *available / 16 - 16 * mebibyte,
         "the system can spare");
   approved = total + spare / 4;
 }
@@ -55,6 +56,12 @@ std::byte* allocate_counted(size_t bytes) {
   require(block != nullptr, "out of memory: ", bytes, " more bytes are needed");
   held += static_cast<int64_t>(malloc_usable_size(block));
   return block;
+}
+
+void note_uncounted(size_t bytes) {
+  const auto taken = static_cast<int64_t>(bytes);
+  approved -= taken;
+  if (held > approved) approve(taken, held);
 }
 
 void free_counted(std::byte* block) {

@@ -10,4 +10,7 @@ namespace graft {
 std::byte* allocate_counted(size_t bytes);
 void free_counted(std::byte* block);
 
+// For memory that a plugin has just filled. Fails where there is no room for as much again.
+void note_uncounted(size_t bytes);
+
 }  // namespace graft

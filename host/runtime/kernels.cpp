@@ -52,6 +52,19 @@ class KernelCompiler {
 
   static size_t size_of(const Array& array) { return array.view().byte_size(); }
 
+  // Each kernel packs a copy of its own, however many read the same constant.
+  static size_t packed_bytes(const Step& step) {
+    size_t bytes = 0;
+    const auto add = [&](const ir::Value& input) { bytes += size_of(input.contents); };
+    for (size_t i = 0; i < step.inputs.size(); ++i)
+      if (step.inputs[i] != no_slot && has_bit(step.kernel.packed_inputs, i))
+        add(*step.node->inputs.values[i]);
+    if (!step.kernel.runs_subgraphs)
+      for (ir::Graph* body : step.node->subgraphs)
+        for (const ir::Node* inner : body->sorted()) for_each_input(*inner, add);
+    return bytes;
+  }
+
   // The file remembers these copies for later.
   void copy_unpacked_constants(const Step& step) {
     for (size_t i = 0; i < step.inputs.size(); ++i) {
@@ -75,10 +88,11 @@ class KernelCompiler {
   void compile(Step& step) {
     try {
       step.kernel = step.executor->compile(*step.node);
+      if (step.kernel.destroy) step.kernel_owner.reset(step.kernel.self, step.kernel.destroy);
+      note_uncounted(packed_bytes(step));
     } catch (const Error& error) {
       fail(step.node->describe(), ": ", error.what());
     }
-    if (step.kernel.destroy) step.kernel_owner.reset(step.kernel.self, step.kernel.destroy);
     step.value_inputs = step.node->definition->value_inputs | step.kernel.value_inputs;
 
     if (!step.kernel.runs_subgraphs)

@@ -19,7 +19,7 @@ Guards Guards::of_any(const std::vector<Guards>& alternatives, Value merged) {
     if (common.imply(alternative)) return common;
     if (alternative.guards_.size() > common.guards_.size() + 1) continue;
     for (const auto& [value, side] : alternative.guards_) {
-      if (side == itself || common.guards_.contains({value, side})) continue;
+      if (side >= itself || common.guards_.contains({value, side})) continue;
       if (sides.guards_.contains({value, 1 - side})) return common;
       sides.guards_.emplace(value, side);
     }
@@ -71,6 +71,12 @@ Guards Liveness::derive(Node node) {
   if (node.has_trait(GRAFT_TRAIT_ACCEPTS_DEAD)) return guards;
   for (const Guards& input : inputs) guards.add(input);
   for (const Node control : node.control_inputs()) guards.add(of(control));
+  // Each node has its own copy, so a long chain of Switches would take quadratic memory.
+  constexpr size_t most_guards = 64;
+  if (guards.size() > most_guards && node.output()) {
+    guards = {};
+    guards.add(node.output(), Guards::its_node);
+  }
   return guards;
 }
 

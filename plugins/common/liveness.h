@@ -12,8 +12,10 @@ namespace graft {
 class Guards {
  public:
   static constexpr size_t itself = 2;
+  static constexpr size_t its_node = 3;  // Stands for all the guards of the value's producer.
 
   bool always_hold() const { return guards_.empty(); }
+  size_t size() const { return guards_.size(); }
   bool imply(const Guards& other) const;
   void add(Value value, size_t side) { guards_.emplace(value.raw(), side); }
   void add(const Guards& other) { guards_.insert(other.guards_.begin(), other.guards_.end()); }

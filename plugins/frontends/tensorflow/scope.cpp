@@ -8,6 +8,9 @@ namespace {
 // Of calls. It keeps a function that calls itself from overflowing the stack.
 constexpr int max_depth = 64;
 
+// Each node has a copy of its conditions and gates, so more than this many are summed up in one.
+constexpr size_t most_conditions = 64;
+
 // An error that already names its node.
 class NodeError : public Error {
  public:
@@ -70,6 +73,10 @@ Scope::Gate Scope::gate_on(const Edge& edge) const {
   return {builder_.add("Identity", {edge.value}).producer(), edge.conditions};
 }
 
+Scope::Gate Scope::joined(const std::vector<Gate>& gates, const Conditions& conditions) const {
+  return {gated({builder_.scalar(true), {}, gates}).producer(), conditions};
+}
+
 Draft Scope::draft_of(const proto::Node& node) const {
   return {node, *this, builder_, cat(prefix_, node.name), is_in_loop_};
 }
@@ -104,7 +111,7 @@ Scope::Entry Scope::read_node(const proto::Node& node) const {
   }
 
   const Values values = import_.translation(node.op)(draft);
-  if (node.op == "Exit") conditions = {{values[0].raw(), 0}};
+  if (node.op == "Exit" || conditions.size() > most_conditions) conditions = {{&node, 0}};
 
   Entry entry;
   const auto computed = std::find_if(values.begin(), values.end(), [&](Value value) {
@@ -114,6 +121,7 @@ Scope::Entry Scope::read_node(const proto::Node& node) const {
     entry.gates = gates;
     for (const auto& input : node.inputs)
       if (!edge(input).conditions.empty()) entry.gates.push_back(gate_on(edge(input)));
+    if (entry.gates.size() > most_conditions) entry.gates = {joined(entry.gates, conditions)};
   } else if (!conditions.empty()) {
     entry.gates = {{computed->producer(), conditions}};
   }
@@ -140,7 +148,7 @@ Scope::Entry Scope::read_merge(const proto::Node& node) const {
   require(bool(entry), "it has no input from outside its loop");
   std::replace(inputs.begin(), inputs.end(), Value(), entry);
   const Values values = draft_of(node).add({"Merge", inputs, {}, 2});
-  const Conditions conditions{{values[0].raw(), 0}};
+  const Conditions conditions{{&node, 0}};
   return {{{values[0], conditions}, {values[1], conditions}}, {{values[0].producer(), conditions}}};
 }
 

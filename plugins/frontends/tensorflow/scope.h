@@ -47,9 +47,9 @@ class Scope {
               bool repeats = false) const;
 
  private:
-  // A value is live when all its conditions hold. Each is a way out of a Switch, or that a Merge
-  // or an Exit is live.
-  using Conditions = std::set<std::pair<const GraftValue*, size_t>>;
+  // A value is live when all its conditions hold. Each is a predicate and a way out of its Switch,
+  // or a node of the file that must be live.
+  using Conditions = std::set<std::pair<const void*, size_t>>;
 
   // Graft's ops have no side effects, so a control input only matters by being dead.
   struct Gate {
@@ -73,6 +73,7 @@ class Scope {
   size_t first_of_group(const proto::Reference& reference) const;
   Value gated(const Edge& edge) const;
   Gate gate_on(const Edge& edge) const;
+  Gate joined(const std::vector<Gate>& gates, const Conditions& conditions) const;
 
   Draft draft_of(const proto::Node& node) const;
   Entry read_node(const proto::Node& node) const;

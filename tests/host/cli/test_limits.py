@@ -190,6 +190,17 @@ def test_a_long_chain_needs_no_deep_stack(capped, kind):
     assert "float32[2,2]" in capped(chain(10000, **CHAINS[kind]))
 
 
+def test_a_long_chain_of_conditions_takes_little_memory(capped):
+    nodes = [tf.placeholder("s0", shape=(1,))]
+    for i in range(8000):
+        nodes += [
+            tf.placeholder(f"p{i}", np.bool_, shape=()),
+            tf.node(f"s{i + 1}", "Switch", f"s{i}", f"p{i}"),
+        ]
+    model = tf.graph(*nodes, tf.node("y", "Neg", "s8000"))
+    assert "= Neg(" in capped(model, command="inspect")
+
+
 def test_symbolic_sizes_stay_short(capped):
     """Each link squares the size and adds to it."""
     link = """%row# = Unsqueeze(%in, %first)  %column# = Transpose(%row#)
@@ -252,6 +263,11 @@ def test_a_constant_that_the_file_only_describes_has_limits(capped, filled):
     assert re.search('"w0".* out of memory', capped(filled(1 << 28), status=1, memory_mb=64))
 
 
+def test_constants_have_a_limit_in_all(capped):
+    model = f"graph() {{ %w = const f32[{(1 << 30) + 9999}] random  return %w }}"
+    assert "unfolds to more than 4096 MiB of constants" in capped(model, status=1)
+
+
 def test_a_huge_input_is_refused(capped):
     assert "out of memory" in capped(f"graph(%x: f32[{TERABYTE}]) {{ return %x }}", status=1)
 
@@ -280,9 +296,16 @@ def test_a_loop_that_grows_without_end_meets_the_limit(capped, start, carried, b
     assert re.search(r'node "y" \(Loop\).*GRAFT_MEMORY_LIMIT_MB allows 64 MiB', message)
 
 
+def test_a_weight_that_many_kernels_pack_meets_the_limit(capped):
+    model = chain(2000, "%out = MatMul(%in, %w)", "f32[n,1000]", "%w = const f32[1000,1000] random")
+    message = capped(model, status=1, memory_mb=128)
+    assert re.search(r'node "v\d+".*GRAFT_MEMORY_LIMIT_MB allows 128 MiB', message)
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer holds on to freed memory")
 def test_memory_that_is_given_back_does_not_count(capped):
     model = "graph(%x: f32[4000000]) { %y = Neg(%x)  return %y }"
-    assert "runs" in capped(model, "--runs=20", command="bench", memory_mb=64)
+    assert "runs" in capped(model, "--runs=20", command="bench", memory_mb=128)
 
 
 @pytest.mark.parametrize(

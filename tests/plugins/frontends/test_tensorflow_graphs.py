@@ -128,6 +128,36 @@ def test_a_constant_dies_with_its_control_input(choice):
     assert run(model, p=choice) == ([-20, 1] if choice else [10, 0])
 
 
+@pytest.mark.parametrize("choice", [False, True])
+def test_a_merge_may_be_a_predicate(choice):
+    """That the Merge is live is not the same condition as that it is false."""
+    model = graph(
+        placeholder("p", np.bool_, shape=()),
+        node("first", "Switch", "p", "p"),
+        node("merged", "Merge", "first", "first:1"),
+        node("second", "Switch", "merged", "merged"),
+        node("no", "Identity", "second"),
+        node("if_no", "Identity", "merged", "^no"),
+        node("y", "Merge", "if_no", "second:1"),
+    )
+    assert run(model, p=choice) == [choice, int(choice)]
+
+
+@pytest.mark.parametrize("off", [None, 3, 90])
+def test_a_node_may_wait_for_very_many_conditions(off):
+    nodes = [node("all0", "NoOp")]
+    for i in range(100):
+        nodes += [
+            placeholder(f"p{i}", np.bool_, shape=()),
+            node(f"switch{i}", "Switch", f"p{i}", f"p{i}"),
+            node(f"yes{i}", "Identity", f"switch{i}:1"),
+            node(f"all{i + 1}", "NoOp", f"^all{i}", f"^yes{i}"),
+        ]
+    model = graph(*nodes, const("a", 10, "^all100"), const("b", 20), node("y", "Merge", "a", "b"))
+    feeds = {f"p{i}": i != off for i in range(100)}
+    assert run(model, ["y"], **feeds) == [10 if off is None else 20]
+
+
 def test_random_numbers_are_uniform_and_new_in_each_run():
     shape = const("shape", [10_000], dtype=np.int32)
     session = graft.InferenceSession(
