@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
 
 #include "loader/installation.h"
@@ -24,6 +25,13 @@ std::string hint_among(const std::vector<RegisteredPart>& parts, const std::stri
     if (part.head().kind == kind) names.emplace_back(part.name());
   }
   return suggest(name, names);
+}
+
+// Such a back end comes with a pipeline of its own name, which lists it.
+bool is_optional_back_end(const std::string& stem) {
+  std::ostringstream pipeline;
+  pipeline << std::ifstream(shipped_configs_dir() / (stem + ".json")).rdbuf();
+  return pipeline.view().find(cat('"', stem, '"')) != std::string_view::npos;
 }
 
 }  // namespace
@@ -87,7 +95,10 @@ std::shared_ptr<const Library> Loader::library_for(const std::string& name, Graf
   for (const auto& file : library_files()) stems.push_back(file.first);
   require(!stems.empty(), no_plugins_message());
   fail("no ", kind_name(kind), " \"", name, "\": ", filename, " is not in ", searched(),
-       suggest(stem, stems));
+       is_optional_back_end(stem)
+           ? cat("; this installation of Graft lacks that back end, and docs/", stem,
+                 ".md says how to build it")
+           : suggest(stem, stems));
 }
 
 std::string Loader::searched() const {

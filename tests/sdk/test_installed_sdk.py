@@ -67,6 +67,15 @@ def test_a_host_with_no_plugins_says_so(installation, source_dir):
     assert "found no plugins" in listing.stdout + listing.stderr
 
 
+@pytest.mark.parametrize("name", ["dnnl", "opencl"])
+def test_a_back_end_that_was_left_out_is_no_misspelling(name, installation, source_dir):
+    (installation.prefix / f"lib/graft/plugins/{name}.so").unlink(missing_ok=True)
+
+    run = installation.graft("run", source_dir / "examples/demo.graft", "--pipeline", name)
+    assert run.returncode == 1
+    assert f"lacks that back end, and docs/{name}.md says" in run.stderr
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["dnnl", "opencl"])
 def test_a_back_end_builds_alone(name, installation, source_dir, tmp_path):
