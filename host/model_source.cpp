@@ -25,12 +25,15 @@ ModelSource::ModelSource(const fs::path& path, SessionOptions options, const Map
       options_(with_absolute_paths(std::move(options))),
       stamps_(files.stamps()) {}
 
-ModelSource::ModelSource(std::string_view bytes, SessionOptions options, const MappedFiles& files,
+ModelSource::ModelSource(const Bytes& bytes, SessionOptions options, const MappedFiles& files,
                          bool is_needed)
     : options_(with_absolute_paths(std::move(options))), stamps_(files.stamps()) {
-  if (is_needed || options_.keep_bytes || names_a_file(options_.pipeline) ||
-      !options_.plugins.empty())
-    model_ = std::make_shared<const std::string>(bytes);
+  if (bytes.owner) {
+    model_ = bytes;
+  } else if (is_needed || names_a_file(options_.pipeline) || !options_.plugins.empty()) {
+    const auto copy = std::make_shared<const std::string>(bytes.contents);
+    model_ = Bytes{*copy, copy};
+  }
 }
 
 ModelSource ModelSource::feeding(const std::vector<std::string>& fed) const {
@@ -41,8 +44,8 @@ ModelSource ModelSource::feeding(const std::vector<std::string>& fed) const {
 
 void ModelSource::require_unchanged(std::string_view purpose) const {
   require(!std::holds_alternative<std::monostate>(model_), purpose,
-          " needs the model's bytes, which this session has not kept; load it from a file, or with "
-          "the option keep_bytes");
+          " needs the model's bytes, which this session has not kept; load it from a file, or give "
+          "from_bytes their owner");
   for (const FileStamp& stamp : stamps_)
     require(stamp.is_current(), purpose, " needs the model to be read again, but ",
             stamp.path().string(), " has changed since it was loaded; load it anew");
@@ -53,7 +56,7 @@ std::unique_ptr<Compiler> ModelSource::compile() const {
     return (*package)->compile(options_);
   auto compiler = std::make_unique<Compiler>(options_);
   if (const auto* bytes = std::get_if<Bytes>(&model_)) {
-    compiler->read(std::string_view(**bytes));
+    compiler->read(bytes->contents);
   } else {
     compiler->read(std::get<fs::path>(model_));
   }
@@ -69,7 +72,7 @@ std::string ModelSource::pack(const Pipeline& pipeline) const {
   ModelFiles files;
   if (const auto* bytes = std::get_if<Bytes>(&model_)) {
     files.model = "/model";
-    files.contents[files.model] = **bytes;
+    files.contents[files.model] = bytes->contents;
   } else {
     // Its other files may lie beside a link or beside the link's target.
     const auto& model = std::get<fs::path>(model_);

@@ -12,11 +12,15 @@ namespace graft {
 
 class ModelSource {
  public:
+  struct Bytes {
+    std::string_view contents;
+    std::shared_ptr<const void> owner;
+  };
+
   ModelSource(const std::filesystem::path& path, SessionOptions options, const MappedFiles& files);
-  // Keeps a copy of the bytes only if `is_needed`, or if the options ask for that or name a
-  // pipeline file or plugins.
-  ModelSource(std::string_view bytes, SessionOptions options, const MappedFiles& files,
-              bool is_needed);
+  // Copies bytes that have no owner only if `is_needed`, or if the options name a pipeline file or
+  // plugins.
+  ModelSource(const Bytes& bytes, SessionOptions options, const MappedFiles& files, bool is_needed);
   explicit ModelSource(const std::shared_ptr<const Package>& package)
       : model_(package), options_(package->options()) {}
 
@@ -31,8 +35,6 @@ class ModelSource {
   std::string pack(const Pipeline& pipeline) const;
 
  private:
-  using Bytes = std::shared_ptr<const std::string>;
-
   std::variant<std::monostate, std::filesystem::path, Bytes, std::shared_ptr<const Package>> model_;
   SessionOptions options_;
   std::vector<FileStamp> stamps_;

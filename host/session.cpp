@@ -109,10 +109,11 @@ Session::Session(const std::filesystem::path& model, const SessionOptions& optio
   loaded_ = std::make_shared<Loaded>(source, std::move(compiler));
 }
 
-Session Session::from_bytes(std::string_view model, const SessionOptions& options) {
+Session Session::from_bytes(std::string_view model, const SessionOptions& options,
+                            std::shared_ptr<const void> owner) {
   auto compiler = std::make_unique<Compiler>(options);
   compiler->read(model);
-  const ModelSource source(model, options, compiler->model().files,
+  const ModelSource source({model, std::move(owner)}, options, compiler->model().files,
                            !compiler->unfed_inputs().empty());
   compiler->run_passes();
   return Session(std::make_shared<Loaded>(source, std::move(compiler)));

@@ -33,7 +33,11 @@ Session unpack(const nb::bytes& package) {
 Session load(nb::handle model, const SessionOptions& options) {
   if (nb::isinstance<nb::bytes>(model)) {
     const std::string_view contents = view_of(nb::borrow<nb::bytes>(model));
-    return without_gil([&] { return Session::from_bytes(contents, options); });
+    const std::shared_ptr<PyObject> owner(model.inc_ref().ptr(), [](PyObject* bytes) {
+      const nb::gil_scoped_acquire held;
+      Py_DECREF(bytes);
+    });
+    return without_gil([&] { return Session::from_bytes(contents, options, owner); });
   }
   const auto path = nb::cast<std::filesystem::path>(model);
   return without_gil([&] { return Session(path, options); });
@@ -142,9 +146,8 @@ class PythonSession {
  public:
   PythonSession(nb::handle model, const std::string& pipeline,
                 const std::vector<std::filesystem::path>& plugins, size_t threads,
-                const nb::list& outputs, bool keep_bytes)
-      : PythonSession(
-            load(model, {pipeline, plugins, threads, names_of(outputs), {}, keep_bytes})) {}
+                const nb::list& outputs)
+      : PythonSession(load(model, {pipeline, plugins, threads, names_of(outputs)})) {}
 
   explicit PythonSession(Session session) : session_(std::move(session)) {
     input_names_.reserve(session_.inputs().size());
@@ -266,7 +269,7 @@ NB_MODULE(_core, module) {
   module.def("optimize", graft::python::optimize_model);
   nb::class_<PythonSession>(module, "Session")
       .def(nb::init<nb::handle, const std::string&, const std::vector<std::filesystem::path>&,
-                    size_t, const nb::list&, bool>())
+                    size_t, const nb::list&>())
       .def("__init__",
            [](PythonSession* self, const nb::bytes& package) {
              new (self) PythonSession(graft::python::unpack(package));

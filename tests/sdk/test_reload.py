@@ -122,8 +122,7 @@ def test_a_model_from_bytes(workbench):
     workbench.build(ADDEND=1)
     session.reload()
     assert answer(session) == 3
-    with pytest.raises(graft.Error, match="load it from a file"):
-        graft.InferenceSession(workbench.model.read_bytes()).reload()
+    graft.InferenceSession(workbench.model.read_bytes()).reload()
 
 
 def test_runs_that_feed_an_optional_input_are_swapped_too(workbench):

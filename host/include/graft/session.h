@@ -23,7 +23,6 @@ struct SessionOptions {
   std::vector<std::string> outputs;            // Empty for the model's own.
   // The optional inputs that runs will give. The others become constants, to be folded and packed.
   std::vector<std::string> fed;
-  bool keep_bytes = false;  // Lets a session made from bytes be packed and reloaded.
 };
 
 struct ValueSignature {
@@ -89,7 +88,9 @@ class RunStopped : public Error {
 class Session {
  public:
   explicit Session(const std::filesystem::path& model, const SessionOptions& options = {});
-  static Session from_bytes(std::string_view model, const SessionOptions& options = {});
+  // With an `owner` that keeps the bytes alive, the session can always be packed and reloaded.
+  static Session from_bytes(std::string_view model, const SessionOptions& options = {},
+                            std::shared_ptr<const void> owner = {});
 
   // All that `unpack` needs to make this session on another machine: the model's files, the
   // options, the pipeline, and the plugins from outside Graft's installation. It fails if a file

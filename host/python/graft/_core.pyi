@@ -41,7 +41,6 @@ class Session:
         plugins: Sequence[str | PathLike[str]],
         threads: int,
         outputs: list[str],
-        keep_bytes: bool,
         /,
     ) -> None: ...
     def run(

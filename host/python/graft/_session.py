@@ -44,8 +44,7 @@ class InferenceSession(_core.Session):
 
     `pipeline` is the name of a shipped pipeline or a JSON file, and `plugins` are folders to search
     before all others. `threads` overrides `sess_options.intra_op_num_threads`. `outputs` names the
-    tensors to fetch in place of the model's own. `keep_bytes` lets a model that is given as bytes
-    be pickled and reloaded.
+    tensors to fetch in place of the model's own.
     """
 
     # `run` is inherited as it is: a wrapper would add a measurable share to a small model's time.
@@ -61,7 +60,6 @@ class InferenceSession(_core.Session):
         plugins: FilePath | Sequence[FilePath] | None = None,
         threads: int | None = None,
         outputs: str | Sequence[str] | None = None,
-        keep_bytes: bool = False,
         disabled_optimizers: Iterable[str] | None = None,
         enable_fallback: bool = True,
     ) -> None:
@@ -80,7 +78,6 @@ class InferenceSession(_core.Session):
             [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins or []),
             threads,
             [outputs] if isinstance(outputs, str) else list(outputs or []),
-            keep_bytes,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

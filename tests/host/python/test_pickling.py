@@ -99,10 +99,8 @@ def test_a_file_that_has_changed_is_not_pickled(tmp_path):
         pickle.dumps(session)
 
 
-def test_a_model_from_bytes_pickles_if_it_keeps_them(arithmetic):
-    with pytest.raises(graft.Error, match="keep_bytes"):
-        pickle.dumps(graft.InferenceSession(arithmetic.read_bytes()))
-    session = graft.InferenceSession(arithmetic.read_bytes(), keep_bytes=True, outputs="product")
+def test_a_model_from_bytes_pickles(arithmetic):
+    session = graft.InferenceSession(arithmetic.read_bytes(), outputs="product")
     feed = dict.fromkeys(["left", "right"], np.float32([[1, 2, 3]]))
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(session)).run(None, feed), [[[1, 4, 9]]]
