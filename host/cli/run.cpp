@@ -46,6 +46,8 @@ std::filesystem::path write_value(std::filesystem::path path, Tensor tensor) {
     const std::string name = !is_map(tensor.dtype()) ? cat(i) : i == 0 ? "keys" : "values";
     write_value(path / name, Tensor(tensor.data<GraftTensor>() + i));
   }
+  // Those of an earlier, longer result would pass for this one's.
+  for (int64_t i = tensor.count(); remove(path / cat(i, ".npy"));) ++i;
   return path;
 }
 

@@ -31,6 +31,8 @@ class Guards {
 class Liveness {
  public:
   explicit Liveness(Graph model);
+  // For a pass that may bring dead values into a model that has none.
+  Liveness() = default;
 
   Guards of(Value value);
   const Guards& of(Node node);
@@ -43,7 +45,7 @@ class Liveness {
  private:
   Guards derive(Node node);
 
-  bool has_dead_values_;
+  bool has_dead_values_ = true;
   Guards none_;
   std::unordered_map<Node, Guards> known_;
 };

@@ -18,6 +18,6 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 graft_add_plugin(opencl ${sources} KEEP_LOADED)
 target_include_directories(opencl SYSTEM PRIVATE ${OPENCL_HPP_FOLDER})
 target_compile_definitions(opencl PRIVATE
-  CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=120)
+  CL_TARGET_OPENCL_VERSION=120 CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=120)
 target_link_libraries(opencl PRIVATE graft::common OpenCL::OpenCL clblast)
 install(TARGETS opencl DESTINATION lib/graft/plugins COMPONENT opencl)

@@ -144,11 +144,8 @@ bool suits_switch(Node node, Liveness& liveness) {
                              [&](Value input) { return guards.imply(liveness.of(input)); });
 }
 
-bool flatten(const PassRun& run, const Rewriter& rewriter, Node node) {
-  if (!is_known_when_planning(node.input(0))) return false;
-  // Flattening makes dead values in a model that had none, so what was known does not last.
-  Liveness liveness(run.graph());
-  if (!suits_switch(node, liveness)) return false;
+bool flatten(const PassRun& run, const Rewriter& rewriter, Liveness& liveness, Node node) {
+  if (!is_known_when_planning(node.input(0)) || !suits_switch(node, liveness)) return false;
   Flattener flattener(run, rewriter, node);
   const auto if_true = flattener.copy_branch(true);
   const auto if_false = flattener.copy_branch(false);
@@ -164,7 +161,10 @@ bool flatten(const PassRun& run, const Rewriter& rewriter, Node node) {
 }
 
 void flatten_branches(const PassRun& run) {
-  run.apply({{"If", [&](Rewriter& rewriter, Node node) { return flatten(run, rewriter, node); }}});
+  Liveness liveness;
+  run.apply({{"If", [&](Rewriter& rewriter, Node node) {
+                return flatten(run, rewriter, liveness, node);
+              }}});
 }
 
 }  // namespace

@@ -91,3 +91,11 @@ def test_an_optional_input_is_fed_if_it_is_named(graft, save, tmp_path):
         tmp_path, model, [numpy_helper.from_array(ONE, "w")], numpy_helper.from_array(-ONE)
     )
     assert graft.json("test", tmp_path)["passed"] == 1
+
+
+def test_a_shorter_sequence_leaves_no_items_of_the_last(graft, tmp_path):
+    model = tmp_path / "split.graft"
+    model.write_text("graph(%x: f32[n]) { %y = SplitToSequence(%x) return %y }")
+    for length in (3, 1):
+        graft("run", model, "--shape", f"x={length}", "--output-dir", tmp_path / "out")
+    assert [file.name for file in (tmp_path / "out/y").iterdir()] == ["0.npy"]
