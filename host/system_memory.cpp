@@ -1,5 +1,7 @@
 #include "system_memory.h"
 
+#include <sys/sysinfo.h>
+
 #include <fstream>
 #include <sstream>
 
@@ -42,6 +44,15 @@ std::optional<int64_t> available_memory(const fs::path& root) {
   for (const ControlGroup& group : control_groups("memory", root))
     if (const auto left = left_in(group); left && (!least || *left < *least)) least = left;
   return least;
+}
+
+size_t installed_memory() {
+  static const size_t bytes = [] {
+    struct sysinfo system{};
+    return sysinfo(&system) == 0 ? (system.totalram + system.totalswap) * system.mem_unit
+                                 : SIZE_MAX;
+  }();
+  return bytes;
 }
 
 int64_t filled_memory() { return own("RssAnon:") + own("VmSwap:"); }

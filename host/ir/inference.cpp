@@ -31,17 +31,29 @@ void check_against_definition(const Node& node) {
   }
 }
 
+// Even an empty tensor is bounded, so that no kernel overflows, or loops for ever, over its other
+// axes.
+void check_size(const GraftShape& shape) {
+  double count = 1;
+  double most = 0x1p44;
+  for (const GraftDim dim : detail::dims_of(shape)) {
+    if (dim < 0) fail("an output would have shape ", detail::from_abi(shape));
+    if (dim == 0) most = 0x1p31;
+    if (dim > 0 && Dim::from_raw(dim).is_static()) count *= static_cast<double>(dim);
+  }
+  if (count > most) fail("a tensor of shape ", detail::from_abi(shape), " is too large");
+}
+
 void apply_rule(const Node& node, std::span<const GraftType* const> inputs,
                 std::span<GraftType> outputs, bool at_run_time) {
   std::fill(outputs.begin(), outputs.end(), Type().raw());
   const GraftInference inference{
       sizeof(GraftInference), const_cast<Node*>(&node), inputs.data(), inputs.size(),
       outputs.data(),         outputs.size(),           at_run_time};
+  for (const GraftType* input : inputs)
+    if (input) check_size(input->shape);
   detail::check(node.definition->infer(node.definition->self, &inference));
-  for (const GraftType& output : outputs) {
-    for (const GraftDim dim : detail::dims_of(output.shape))
-      if (dim < 0) fail("an output would have shape ", detail::from_abi(output.shape));
-  }
+  for (const GraftType& output : outputs) check_size(output.shape);
 }
 
 // Equal for equal types, except for the contents' address.

@@ -1,4 +1,5 @@
 #include <random>
+#include <unordered_set>
 
 #include "ir/edit.h"
 #include "ir/inference.h"
@@ -34,6 +35,7 @@ class Parser {
       require(argument.type || !is_root, "the input %", argument.name, " needs a type");
       define(scope, argument, *add_argument(graph, argument.type.value_or(Type())));
     });
+    if (is_root) unclaimed_symbols_.clear();
     in_.expect("{");
     while (!in_.accept("return")) statement(graph, scope);
     for (const auto& [use, name] : scope.back_edges) {
@@ -149,16 +151,16 @@ class Parser {
       fail("a value is written as ", written, " but is ", inferred);
   }
 
-  // Kernels rely on inferred types, so a written one only names the dimensions that are unknown.
-  // Returns whether it named any.
-  static bool adopt_symbols(Value& value, const Type& written) {
+  // Kernels rely on inferred types, so a written one only names the dimensions that are unknown,
+  // and only with new names: it cannot make two equal. Returns whether it named any.
+  bool adopt_symbols(Value& value, const Type& written) {
     if (!written.has_rank() || !value.type.has_rank(written.rank())) return false;
     GraftType raw = value.type.raw();
     for (size_t axis = 0; axis < value.own_symbols.size() && axis < written.rank(); ++axis) {
       const Dim dim = written.shape()[axis];
       Dim& own = value.own_symbols[axis];
       if (own.is_static() || own.raw() != raw.shape.dims[axis]) continue;
-      if (!dim.is_static() && !dim.is_unknown()) raw.shape.dims[axis] = (own = dim).raw();
+      if (unclaimed_symbols_.erase(dim.raw()) > 0) raw.shape.dims[axis] = (own = dim).raw();
     }
     return !same_shape(std::exchange(value.type, Type(raw)).raw().shape, raw.shape);
   }
@@ -246,12 +248,18 @@ class Parser {
     return total;
   }
 
+  Dim symbol(const std::string& name) {
+    const Dim dim = Dim::symbol(name);
+    if (symbols_.insert(dim.raw()).second) unclaimed_symbols_.insert(dim.raw());
+    return dim;
+  }
+
   Dim factor() {
-    if (in_.peek() == '"') return Dim::symbol(in_.word());
+    if (in_.peek() == '"') return symbol(in_.word());
     const std::string word = in_.word("?");
     if (word == "?") return Dim::unknown();
     if (word[0] >= '0' && word[0] <= '9') return Scanner::to_number<int64_t>(word);
-    if (!in_.accept("(")) return Dim::symbol(word);
+    if (!in_.accept("(")) return symbol(word);
     const Dim a = sum();
     in_.expect(",");
     const Dim b = sum();
@@ -331,6 +339,7 @@ class Parser {
     return array;
   }
 
+  std::unordered_set<GraftDim> symbols_, unclaimed_symbols_;
   Scanner& in_;
   size_t depth_ = 0;
 };

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "system_memory.h"
+
 namespace graft {
 namespace {
 
@@ -131,7 +133,9 @@ void Frame::set_shape(SlotId slot, const GraftShape& shape) {
   if (const Slot& declared = program_.slots[slot]; declared.layout)
     detail::check(declared.layout->stored_count(
         declared.layout->part.self, declared.value->format.c_str(), &shape, &tensor.count));
-  checked_byte_size(tensor);
+  // Kernels make tables in proportion to their outputs, before those are allocated.
+  if (checked_byte_size(tensor) > installed_memory() && !device_of(slot)) [[unlikely]]
+    fail("out of memory: a tensor of shape ", dims, " is larger than the machine's memory");
 }
 
 void Frame::allocate_output(size_t step, size_t output, const GraftShape& shape, bool keep) {

@@ -28,6 +28,16 @@ void check_layouts(ir::Node& node, const OpenExecutor& executor) {
     check_placement("output", i, node.outputs[i], outputs[i]);
 }
 
+// A file may give a constant any label, but only the elements that its shape lists.
+void check_stored_count(const ir::Value& constant, const GraftLayout& layout) {
+  const GraftTensor& tensor = *constant.contents.view().raw();
+  int64_t count = 0;
+  const bool fits = layout.stored_count(layout.part.self, constant.format.c_str(), &tensor.shape,
+                                        &count) == GRAFT_OK;
+  require(fits && count == tensor.count, "the constant \"", constant.name,
+          "\" does not have the elements of the layout ", constant.layout);
+}
+
 class ProgramBuilder {
  public:
   ProgramBuilder(ir::Graph& graph, const Executors& executors)
@@ -80,6 +90,7 @@ class ProgramBuilder {
       slot.layout = graph_.model->find_layout(value->layout);
       require(slot.layout != nullptr, "no executor of the pipeline has the layout \"",
               value->layout, '"');
+      if (value->is_constant()) check_stored_count(*value, *slot.layout);
     }
     return slots_[value] = id;
   }

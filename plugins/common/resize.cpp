@@ -192,6 +192,9 @@ ResizeAxis Resize::sample(const Mapping& mapping) const {
   const double sharpness = antialias_ ? std::min(mapping.length / input, 1.0) : 1;
   const double radius = mode_ == Mode::cubic ? 2 : 1;
   if (mode_ != Mode::nearest) axis.taps = 2 * to_size(std::ceil(radius / sharpness));
+  constexpr int64_t most_sources = 1 << 27;  // Their table may be far larger than the output.
+  require(axis.output <= most_sources / axis.taps, "an axis of ", axis.input,
+          " cannot be resized to as much as ", axis.output);
   for (int64_t i = 0; i < axis.output; ++i) {
     const double position = source_position(mapping, i);
     const bool is_inside = !crops() || (position >= 0 && position <= input - 1);

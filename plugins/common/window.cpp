@@ -18,6 +18,23 @@ Ints at_least(int64_t least, const AttributeSource& attributes, const char* name
 
 Dim extent_of(Dim kernel, int64_t dilation) { return (kernel - 1) * dilation + 1; }
 
+// Kernels may walk or store a padded plane, so it must be in proportion to the input's.
+class Overhang {
+ public:
+  void add_axis(Dim input, Dim beyond) {
+    is_known_ = is_known_ && input.is_static() && beyond.is_static();
+    const double size = std::max(static_cast<double>(input.raw()), 1.0);
+    plain_ *= size;
+    padded_ *= size + static_cast<double>(beyond.raw());
+  }
+  bool is_excessive() const { return is_known_ && padded_ > 0x1p22 + 64 * plain_; }
+
+ private:
+  bool is_known_ = true;
+  double plain_ = 1;
+  double padded_ = 1;
+};
+
 }  // namespace
 
 Window::Window(const AttributeSource& attributes)
@@ -70,9 +87,12 @@ WindowAxis Window::stated(size_t axis) const {
 Shape Window::output_shape(const Shape& input, const Shape& kernel) const {
   check(input, kernel);
   Shape output;
+  Overhang overhang;
   for (size_t i = 0; i < input.size(); ++i) {
     const WindowAxis axis = stated(i);
     const Dim extent = extent_of(kernel[i], axis.dilation);
+    overhang.add_axis(input[i],
+                      (pads_to_same() ? extent : axis.pad_begin + axis.pad_end) + axis.stride);
     // Windows start at the multiples of the stride below `limit`. With ceil_mode the last may
     // overhang the padding, but must start before the input ends.
     const Dim slack = axis.pad_end - extent;
@@ -83,6 +103,8 @@ Shape Window::output_shape(const Shape& input, const Shape& kernel) const {
             extent, " does not fit in spatial axis ", i, " of size ", input[i]);
     output.push_back(size);
   }
+  require(!overhang.is_excessive(), "its windows reach far beyond an input of ", input,
+          "; check its kernel, pads, strides and dilations");
   return output;
 }
 

@@ -162,7 +162,7 @@ bool claims_convolution(Node node) {
   const Ints strides = node.ints("strides");
   const Ints extra = node.ints("output_padding");
   for (size_t i = 0; i < extra.size(); ++i)
-    if (extra[i] >= (strides.empty() ? 1 : strides[i])) return false;
+    if (extra[i] >= (i < strides.size() ? strides[i] : 1)) return false;
   return is_image(node.input(0)) && is_f32_constant(node.input(1)) &&
          (!node.input(2) || is_f32_constant(node.input(2))) && has_modest_window(node);
 }

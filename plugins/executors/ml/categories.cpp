@@ -30,7 +30,7 @@ struct Encoding {
       if (input != DType::string) std::swap(keys, values);
       output = input == DType::string ? DType::i64 : DType::string;
     }
-    const bool is_numbered = node.has("classes_strings") && keys.size() + values.size() > 0;
+    const bool is_numbered = List(node, {"classes_strings"}).size() > 0;
     require(keys.size() == values.size() || (is_numbered && keys.size() * values.size() == 0),
             "it has ", keys.size(), " keys and ", values.size(), " values");
     require(values.size() == 0 || values.dtype() == output, "its values are not ", output);

@@ -20,6 +20,8 @@ std::optional<std::vector<float>> bias_of(Node gemm) {
   if (!is_f32_constant(c) || !columns.is_static()) return std::nullopt;
   const auto values = c.constant().span<float>();
   if (values.size() > 1 && c.constant().dim(-1) != c.constant().count()) return std::nullopt;
+  constexpr int64_t most_copies = 1 << 20;
+  if (columns.value() > std::max(std::ssize(values), most_copies)) return std::nullopt;
   std::vector<float> bias(columns.value());
   for (size_t i = 0; i < bias.size(); ++i) bias[i] = gemm.real("beta") * values[i % values.size()];
   return bias;

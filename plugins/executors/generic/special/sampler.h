@@ -78,9 +78,13 @@ class Sampler {
   }
 
  private:
+  static constexpr size_t most_taps = size_t{1} << 25;
+
   void resize(size_t size) {
     size_ = size;
-    if (taps_.size() <= size) taps_.resize(2 * size + 1);
+    if (size < taps_.size()) return;
+    require(size <= most_taps, "it would blend over ", most_taps, " pixels at once");
+    taps_.resize(2 * size + 1);
   }
 
   template <int Channels>

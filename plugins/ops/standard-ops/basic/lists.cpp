@@ -116,8 +116,12 @@ void infer_insert(const Inference& op) {
 }
 
 void infer_erase(const Inference& op) {
-  if (op.has_input(1)) scalar_input(op, 1, indices);
+  const auto position = op.has_input(1) ? scalar_input(op, 1, indices).integers() : std::nullopt;
   require(!length_of(op).is(0), "the sequence is empty");
+  // No kernel runs for an empty output, so none could refuse the position.
+  if (position && length_of(op).is(1))
+    require(position->at(0) == 0 || position->at(0) == -1, "position ", position->at(0),
+            " is outside a sequence of 1 item");
   op.set_output(0, list_of(item_dtype(op), length_of(op) - 1));
 }
 
@@ -172,7 +176,8 @@ void add_sequence_ops(std::vector<Op>& ops) {
       {.name = "SequenceEmpty", .inputs = {0}, .attributes = {{"dtype", 1}}, .infer = infer_empty});
   ops.push_back({.name = "SequenceConstruct", .inputs = {1, Arity::any}, .infer = infer_construct});
   ops.push_back({.name = "SequenceInsert", .inputs = {2, 3}, .infer = infer_insert});
-  ops.push_back({.name = "SequenceErase", .inputs = {1, 2}, .infer = infer_erase});
+  ops.push_back(
+      {.name = "SequenceErase", .inputs = {1, 2}, .value_inputs = {1}, .infer = infer_erase});
   ops.push_back({.name = "SequenceAt", .inputs = {2}, .traits = computed, .infer = infer_get});
   ops.push_back({.name = "SequenceLength", .infer = infer_length<DType::i64>});
   ops.push_back({.name = "SplitToSequence",

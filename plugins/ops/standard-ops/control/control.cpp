@@ -10,6 +10,12 @@ void infer_fused(const Inference& op) {
   const Type result = infer_call(op, 0, operand_types(op, 0), 1)[0];
   require(result.dtype() != DType::undefined, "a node of the group cannot run");
   op.set_output(0, result.without_contents());
+  if (op.at_run_time()) return;
+
+  // A group's kernel computes each node at the result's size, which only suits those that feed it.
+  for (const Node node : op.subgraph(0).nodes())
+    require(std::ranges::any_of(node.outputs(), &Value::use_count), "the group's ", node.op(),
+            " adds nothing to its result");
 }
 
 void fused_formats(Node node, const FormatRule& rule) { share_with_subgraph(node, rule, 0, 0); }

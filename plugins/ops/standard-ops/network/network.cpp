@@ -1,5 +1,6 @@
 #include "network/network.h"
 
+#include "basic/rules.h"
 #include "common/axis_order.h"
 #include "families.h"
 
@@ -58,7 +59,7 @@ Op convert_layout() {
           .traits = GRAFT_TRAIT_PURE | GRAFT_TRAIT_MOVES,
           .infer =
               [](const Inference& op) {
-                const Type x = op.input(0);
+                const Type x = basic::input_of(op, 0, basic::tensors);
                 require(op.text("from").empty() != op.text("to").empty(),
                         "exactly one of \"from\" and \"to\" must name a layout");
                 require(!x.has_rank() || x.rank() == op.text("format").size(), "format ",

@@ -28,7 +28,7 @@ Shape resized_shape(const Inference& op, const Resize& resize, Shape shape) {
 
 void infer_resize(const Inference& op) {
   const Resize resize(op);
-  const Type x = op.input(0);
+  const Type x = basic::input_of(op, 0, basic::tensors);
   network::expect_dtype(op, Resize::scales_input, "scales", DType::f32);
   network::expect_dtype(op, Resize::sizes_input, "sizes", DType::i64);
   if (!x.has_rank()) return op.set_output(0, Type(x.dtype()));

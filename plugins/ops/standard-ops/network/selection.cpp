@@ -1,4 +1,5 @@
 // Ops that pick elements by their values. Except for TopK, only the kernel knows how many.
+#include "basic/rules.h"
 #include "network/network.h"
 
 namespace graft::ops {
@@ -21,7 +22,7 @@ Dim slice_count(const Inference& op) {
 
 // Some slices along the attribute "axis" or, without it, some elements.
 Type selected_slices(const Inference& op) {
-  const Type x = op.input(0);
+  const Type x = basic::input_of(op, 0, basic::tensors);
   const Dim count = op.at_most(slice_count(op));
   return op.has("axis") ? with_axis(x, op.integer("axis"), count) : x.with_shape({count});
 }
