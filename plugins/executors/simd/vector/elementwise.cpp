@@ -30,8 +30,11 @@ HWY_INLINE Vec soft_plus(Vec x) {
   return at_least(x, splat(0)) + hn::Log1p(d, exp(hn::Neg(hn::Abs(x))));
 }
 
+// Highway's Expm1 converts to an integer, so it must not see a NaN.
 HWY_INLINE Vec elu(Vec x, float alpha) {
-  return hn::IfThenElse(x < splat(0), splat(alpha) * hn::Expm1(d, clamp(x, -80, 0)), x);
+  const auto is_negative = x < splat(0);
+  const Vec bounded = at_least(hn::IfThenElseZero(is_negative, x), splat(-80));
+  return hn::IfThenElse(is_negative, splat(alpha) * hn::Expm1(d, bounded), x);
 }
 
 // Highway's Sin and Cos are right only up to 39000.
