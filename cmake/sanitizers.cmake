@@ -14,6 +14,8 @@ elseif(GRAFT_SANITIZE STREQUAL thread)
   set(runtime tsan)
   set(sanitizers -fsanitize=thread)
   add_compile_options(${sanitizers} -O0)
+  # ThreadSanitizer does not see accesses of more than 16 bytes.
+  add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
 else()
   message(FATAL_ERROR "GRAFT_SANITIZE is \"${GRAFT_SANITIZE}\"; it can be address or thread.")
 endif()

@@ -15,6 +15,11 @@ target_link_libraries(graft_host
           ${CMAKE_DL_LIBS})
 set_property(SOURCE loader/installation.cpp
   PROPERTY COMPILE_DEFINITIONS GRAFT_VERSION="${PROJECT_VERSION}")
+if(GRAFT_SANITIZE STREQUAL thread)
+  # Half of oneTBB is in its headers. This file reports the order of its tasks itself.
+  set_property(SOURCE runtime/threads.cpp
+    PROPERTY COMPILE_OPTIONS -fno-sanitize=thread -DGRAFT_THREAD_SANITIZER)
+endif()
 
 install(TARGETS graft_host EXPORT graft LIBRARY DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)

@@ -24,3 +24,5 @@ endforeach()
 graft_add_plugin(planted host/cli/planted.cpp)
 target_compile_options(planted PRIVATE -O0)
 set_target_properties(planted PROPERTIES LIBRARY_OUTPUT_DIRECTORY planted)
+
+add_subdirectory(fuzz)

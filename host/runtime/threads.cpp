@@ -12,6 +12,10 @@
 
 #include "runtime/cpu_quota.h"
 
+#ifdef GRAFT_THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace graft {
 namespace {
 
@@ -31,6 +35,18 @@ size_t allowed_cores() {
   if (sched_getaffinity(getpid(), sizeof(mask), mask.data()) != 0) return at_first;
   return std::min(at_first, CPU_COUNT_S(sizeof(mask), mask.data()));
 }
+
+// Debian's oneTBB is not instrumented, so ThreadSanitizer has to be told what a fork or a join
+// orders: all before a `release` happens before all after the next `acquire`.
+struct Edge {
+#ifdef GRAFT_THREAD_SANITIZER
+  void release() { __tsan_release(this); }
+  void acquire() { __tsan_acquire(this); }
+#else
+  void release() {}
+  void acquire() {}
+#endif
+};
 
 }  // namespace
 
@@ -61,16 +77,21 @@ void Threads::on_each(size_t threads, const std::function<void()>& work) const {
 void Threads::parallel_for(int64_t size, GraftTask task, void* self) const {
   const int64_t workers = std::min(size, static_cast<int64_t>(count_));
   if (workers <= 1) return task(self, 0, size, 0);
+  Edge fork, join;
   const auto share = [&](int64_t worker) {
+    fork.acquire();
     task(self, size * worker / workers, size * (worker + 1) / workers, static_cast<size_t>(worker));
+    join.release();
   };
   if (has_lost_threads) [[unlikely]] {
     for (int64_t worker = 0; worker < workers; ++worker) share(worker);
     return;
   }
   watch_for_forks();
+  fork.release();
   arena_->execute(
       [&] { tbb::parallel_for(int64_t{0}, workers, share, tbb::static_partitioner()); });
+  join.acquire();
 }
 
 }  // namespace graft
