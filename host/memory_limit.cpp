@@ -58,6 +58,12 @@ std::byte* allocate_counted(size_t bytes) {
   return block;
 }
 
+void refuse_hopeless(size_t bytes) {
+  const auto wanted = static_cast<int64_t>(bytes);
+  if (bytes > installed_memory()) [[unlikely]]
+    approve(wanted, held + wanted);
+}
+
 void note_uncounted(size_t bytes) {
   const auto taken = static_cast<int64_t>(bytes);
   approved -= taken;

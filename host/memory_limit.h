@@ -10,6 +10,9 @@ namespace graft {
 std::byte* allocate_counted(size_t bytes);
 void free_counted(std::byte* block);
 
+// Fails now where `allocate_counted` is sure to: for more than the machine has.
+void refuse_hopeless(size_t bytes);
+
 // For memory that a plugin has just filled. Fails where there is no room for as much again.
 void note_uncounted(size_t bytes);
 

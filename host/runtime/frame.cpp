@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "system_memory.h"
+#include "memory_limit.h"
 
 namespace graft {
 namespace {
@@ -134,8 +134,7 @@ void Frame::set_shape(SlotId slot, const GraftShape& shape) {
     detail::check(declared.layout->stored_count(
         declared.layout->part.self, declared.value->format.c_str(), &shape, &tensor.count));
   // Kernels make tables in proportion to their outputs, before those are allocated.
-  if (checked_byte_size(tensor) > installed_memory() && !device_of(slot)) [[unlikely]]
-    fail("out of memory: a tensor of shape ", dims, " is larger than the machine's memory");
+  if (const size_t bytes = checked_byte_size(tensor); !device_of(slot)) refuse_hopeless(bytes);
 }
 
 void Frame::allocate_output(size_t step, size_t output, const GraftShape& shape, bool keep) {

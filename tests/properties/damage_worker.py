@@ -11,7 +11,7 @@ import numpy as np
 import graft
 
 SECONDS = 30  # Of the processor, so that a busy machine changes nothing.
-MEGABYTES = 256  # For tensors. All else gets a few times as much.
+MEGABYTES = 768  # As Graft counts them. The address space may grow by three times as much.
 ENDLESS = "endless"  # The outcome of a loop that was stopped.
 
 
@@ -37,7 +37,7 @@ def _serve(pipe):
     os.environ["GRAFT_MEMORY_LIMIT_MB"] = str(MEGABYTES)
     if "LD_PRELOAD" not in os.environ:  # A sanitizer needs far more address space.
         pages = int(Path("/proc/self/statm").read_text().split()[0])
-        limit = pages * resource.getpagesize() + (8 * MEGABYTES << 20)
+        limit = pages * resource.getpagesize() + (3 * MEGABYTES << 20)
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     while True:
         task = pipe.recv()
