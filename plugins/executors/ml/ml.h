@@ -17,6 +17,7 @@ using Operators = std::vector<Operator>;
 void add_category_ops(Operators& ops);
 void add_feature_ops(Operators& ops);
 void add_linear_ops(Operators& ops);
+void add_svm_ops(Operators& ops);
 void add_tree_ops(Operators& ops);
 
 // The place of a text attribute's value among `choices`.

@@ -14,6 +14,7 @@ const Operators& operators() {
     add_category_ops(ops);
     add_feature_ops(ops);
     add_linear_ops(ops);
+    add_svm_ops(ops);
     add_tree_ops(ops);
     for (Operator& op : ops) op.definition.name.insert(0, domain);
     return ops;
