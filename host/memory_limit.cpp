@@ -20,7 +20,7 @@ std::atomic<int64_t> approved = 32 * mebibyte;
 
 std::optional<int64_t> limit_from_environment() {
   const char* text = std::getenv("GRAFT_MEMORY_LIMIT_MB");
-  if (!text) return std::nullopt;
+  if (!text || *text == '\0') return std::nullopt;
   uint32_t limit = 0;
   const auto [end, error] = std::from_chars(text, text + std::strlen(text), limit);
   require(error == std::errc() && *end == '\0', "GRAFT_MEMORY_LIMIT_MB is \"", text,

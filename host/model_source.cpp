@@ -1,19 +1,16 @@
 #include "model_source.h"
 
 #include "compiler/compiler.h"
+#include "pipeline/description.h"
 
 namespace graft {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool names_a_file(const fs::path& pipeline) {
-  return pipeline.has_extension() || pipeline.has_parent_path();
-}
-
 // The process may have changed its folder by the time that they are used.
 SessionOptions with_absolute_paths(SessionOptions options) {
-  if (names_a_file(options.pipeline)) options.pipeline = fs::absolute(options.pipeline);
+  if (is_pipeline_path(options.pipeline)) options.pipeline = fs::absolute(options.pipeline);
   for (fs::path& folder : options.plugins) folder = absolute(folder);
   return options;
 }
@@ -30,7 +27,7 @@ ModelSource::ModelSource(const Bytes& bytes, SessionOptions options, const Mappe
     : options_(with_absolute_paths(std::move(options))), stamps_(files.stamps()) {
   if (bytes.owner) {
     model_ = bytes;
-  } else if (is_needed || names_a_file(options_.pipeline) || !options_.plugins.empty()) {
+  } else if (is_needed || is_pipeline_path(options_.pipeline) || !options_.plugins.empty()) {
     const auto copy = std::make_shared<const std::string>(bytes.contents);
     model_ = Bytes{*copy, copy};
   }
@@ -46,9 +43,14 @@ void ModelSource::require_unchanged(std::string_view purpose) const {
   require(!std::holds_alternative<std::monostate>(model_), purpose,
           " needs the model's bytes, which this session has not kept; load it from a file, or give "
           "from_bytes their owner");
-  for (const FileStamp& stamp : stamps_)
-    require(stamp.is_current(), purpose, " needs the model to be read again, but ",
-            stamp.path().string(), " has changed since it was loaded; load it anew");
+  for (const FileStamp& stamp : stamps_) {
+    if (stamp.is_current()) continue;
+    std::error_code unreachable;
+    fail(purpose, " needs the model to be read again, but ", stamp.path().string(),
+         exists(stamp.path(), unreachable)
+             ? " has changed since it was loaded; load it anew"
+             : " is gone; keep it while the session lasts, or load the model from bytes");
+  }
 }
 
 std::unique_ptr<Compiler> ModelSource::compile() const {
@@ -77,10 +79,12 @@ std::string ModelSource::pack(const Pipeline& pipeline) const {
     // Its other files may lie beside a link or beside the link's target.
     const auto& model = std::get<fs::path>(model_);
     files.model = canonical(model.parent_path()) / model.filename();
-    if (is_symlink(model)) files.link_target = canonical(model);
+    std::error_code nameless;  // As the target of /proc/self/fd/3 may be.
+    if (is_symlink(model)) files.link_target = canonical(model, nameless);
+    const fs::path& place = files.link_target.empty() ? files.model : files.link_target;
     for (const FileStamp& stamp : stamps_) {
       const fs::path& path = stamp.path();
-      files.contents[path == model ? canonical(model) : path] = mapped.map(path);
+      files.contents[path == model ? place : path] = mapped.map(path);
     }
   }
   std::string package = make_package(files, options_, pipeline);

@@ -32,6 +32,19 @@ ValueSignature signature_of(const std::string& name, const Type& type) {
   return signature;
 }
 
+void check_input(const ValueSignature& input, Tensor tensor) {
+  const auto& [name, dtype, shape] = input;
+  require(static_cast<bool>(tensor), "input \"", name, "\" is missing");
+  require(tensor.dtype() == dtype, "input \"", name, "\" is ", tensor.dtype(), "; the model wants ",
+          dtype);
+  const auto fits = [](const auto& wanted, int64_t size) {
+    return size >= 0 && (wanted.size < 0 || wanted.size == size);
+  };
+  const Ints dims = tensor.dims();
+  if (shape && !std::equal(shape->begin(), shape->end(), dims.begin(), dims.end(), fits))
+    fail("input \"", name, "\" has shape ", dims, "; the model wants ", shape_text(*shape));
+}
+
 Signature::Signature(const ir::Graph& graph) {
   std::unordered_map<GraftDim, Axis> first_uses;
   for (const ir::Value* argument : graph.arguments) {
@@ -60,19 +73,7 @@ Signature::Signature(const ir::Graph& graph) {
 void Signature::check(std::span<const Tensor> tensors) const {
   require(tensors.size() == inputs.size(), "the model takes ", inputs.size(), " inputs, and got ",
           tensors.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const auto& [name, dtype, shape] = inputs[i];
-    const Tensor tensor = tensors[i];
-    require(static_cast<bool>(tensor), "input \"", name, "\" is missing");
-    require(tensor.dtype() == dtype, "input \"", name, "\" is ", tensor.dtype(),
-            "; the model wants ", dtype);
-    const auto fits = [](const auto& wanted, int64_t size) {
-      return size >= 0 && (wanted.size < 0 || wanted.size == size);
-    };
-    const Ints dims = tensor.dims();
-    if (shape && !std::equal(shape->begin(), shape->end(), dims.begin(), dims.end(), fits))
-      fail("input \"", name, "\" has shape ", dims, "; the model wants ", shape_text(*shape));
-  }
+  for (size_t i = 0; i < inputs.size(); ++i) check_input(inputs[i], tensors[i]);
   for (const auto& [a, b] : equal_axes_) {
     const int64_t first = tensors[a.input].dims()[a.axis];
     if (tensors[b.input].dims()[b.axis] == first) continue;

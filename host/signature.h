@@ -9,6 +9,9 @@ namespace graft {
 
 ValueSignature signature_of(const std::string& name, const Type& type);
 
+// Fails unless the tensor has the input's type, rank and fixed sizes.
+void check_input(const ValueSignature& input, Tensor tensor);
+
 class Signature {
  public:
   explicit Signature(const ir::Graph& graph);

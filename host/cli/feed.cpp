@@ -34,7 +34,7 @@ void FeedArguments::add_file(const std::string& argument) {
     for (const std::string& name : names_in_npz(whole)) add_once(files, "--input", name, whole);
     return;
   }
-  if (equals == std::string::npos)
+  if (equals == std::string::npos || equals + 1 == argument.size())
     throw UsageError(cat("--input takes NAME=FILE.npy or FILE.npz, not \"", argument, '"'));
   add_once(files, "--input", argument.substr(0, equals),
            std::filesystem::path(argument.substr(equals + 1)));

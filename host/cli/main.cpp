@@ -1,12 +1,12 @@
 // The `graft` command: its arguments, and its exit status.
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <iostream>
 
 #include "commands.h"
 #include "console.h"
 #include "output.h"
+#include "usage.h"
 #include "worker.h"
 
 namespace graft::cli {
@@ -17,7 +17,9 @@ enum ExitStatus : uint8_t { success, failure, wrong_usage };
 class Program {
  public:
   Program() {
-    app_.set_version_flag("--version", cat("graft ", version()));
+    app_.formatter(std::make_shared<HelpFormatter>());
+    app_.group("Commands");
+    app_.set_version_flag("--version", cat("graft ", version()), "Print the version and exit");
     app_.add_flag_callback(
         "--cmake-dir",
         [] {
@@ -41,6 +43,8 @@ class Program {
   ExitStatus execute(int argc, char** argv) {
     try {
       app_.parse(argc, argv);
+    } catch (const CLI::ExtrasError&) {
+      throw UsageError(explain_stray_argument(app_));
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() != 0) throw UsageError(error.what());
       app_.exit(error);
@@ -61,15 +65,20 @@ class Program {
   void add_bench() {
     CLI::App& command = add_running_command("bench", "Time a model");
     CLI::Option* seconds = command.add_option("--seconds", bench_.seconds, "How long to measure")
+                               ->type_name("S")
                                ->check(a_duration)
                                ->capture_default_str();
     command.add_option("--runs", bench_.runs, "Measure this many runs instead")
+        ->type_name("N")
         ->check(CLI::Range(1, 100'000'000).description(""))
         ->excludes(seconds);
     command.add_flag("--profile", bench_.profile, "Give the time of each node");
     command.add_option("--trace", bench_.trace, "Write one run's timeline for Perfetto")
         ->type_name("FILE");
-    command.callback([this] { print(bench(model_, options_, feed_, bench_)); });
+    command.callback([this] {
+      spare_the_model(bench_.trace);
+      print(bench(model_, options_, feed_, bench_));
+    });
   }
 
   void add_test() {
@@ -103,6 +112,8 @@ class Program {
     command.add_flag("--no-verify", skips_verifying_, "Do not compare it with the original");
     command.get_option("--shape")->description("Fix an input's dimensions");
     command.get_option("--input")->description("An input to compare on; the others are random");
+    command.get_option("--output")->description("Keep only what this tensor needs");
+    command.get_option("--timeout")->description("For all the runs of the original");
     CLI::Option* pipeline = command.get_option("--pipeline")->default_str("export");
     command.callback([this, pipeline] {
       if (pipeline->empty()) options_.pipeline = "export";
@@ -120,8 +131,9 @@ class Program {
     command
         .add_option("--tolerance", verify_.tolerance,
                     "The error allowed, as a share of an output's largest element")
+        ->type_name("SHARE")
         ->check(CLI::Range(0.0, 1.0).description(""));
-    command.get_option("--timeout")->description("Seconds that a pass or a run may take");
+    command.get_option("--timeout")->description("How long a pass or a run may take");
     command.callback([this] {
       status_ = static_cast<ExitStatus>(in_worker(feed_.timeout, [this] {
         const VerifyReport report = verify(model_, options_, feed_, verify_);
@@ -135,7 +147,10 @@ class Program {
     CLI::App& command = add_running_command("view", "Draw the graph, pass by pass, as a web page");
     command.add_option("-o", page_, "Where to write it")->type_name("OUT.html")->required();
     command.add_flag("--no-run", skips_running_, "Do not run the model to time its nodes");
-    command.callback([this] { print(view(model_, page_, options_, feed_, !skips_running_)); });
+    command.callback([this] {
+      spare_the_model(page_);
+      print(view(model_, page_, options_, feed_, !skips_running_));
+    });
   }
 
   void add_plugins() {
@@ -157,12 +172,14 @@ class Program {
                                          "Test an executor, or else the pipeline's first")
                              ->type_name("[EXECUTOR]")
                              ->expected(0, 1);
-    command.add_option("--op", check_.ops, "Only this op")->type_name("NAME")->needs(check);
-    command.add_option("--graphs", check_.graphs, "How many to draw from each sample")
+    command.add_option("--op", check_.ops, "Check only this op")->type_name("NAME")->needs(check);
+    command.add_option("--graphs", check_.graphs, "How many graphs to draw from each pattern")
+        ->type_name("N")
         ->check(CLI::Range(1, 100'000).description(""))
         ->capture_default_str()
         ->needs(check);
     command.add_option("--seed", check_.seed, "For the graphs")
+        ->type_name("N")
         ->capture_default_str()
         ->needs(check);
     add_threads(command);
@@ -185,12 +202,15 @@ class Program {
     CLI::Option* build =
         command.add_option("--build", watch_.build, "Run this at first, and when a source changes")
             ->type_name("COMMAND");
-    command.add_option("--sources", watch_.sources, "Where they are, if not beside the pipeline")
+    command
+        .add_option("--sources", watch_.sources,
+                    "Where the sources are, if not beside the pipeline")
+        ->type_name("DIR")
         ->check(CLI::ExistingDirectory)
         ->needs(build)
         ->allow_extra_args(false);
     CLI::Option* timeout = command.get_option("--timeout")
-                               ->description("Seconds after which a pass or a run has hung")
+                               ->description("How long a pass or a run may take")
                                ->default_str("10");
     command.callback([this, timeout] {
       if (timeout->empty()) feed_.timeout = 10;
@@ -206,7 +226,9 @@ class Program {
 
   void add_new() {
     CLI::App& command = *app_.add_subcommand("new", "Write a plugin's project, with a test");
-    command.add_option("KIND", kind_)->check(CLI::IsMember({"pass", "executor", "op"}))->required();
+    command.add_option("KIND", kind_, "pass, executor or op")
+        ->check(CLI::IsMember({"pass", "executor", "op"}))
+        ->required();
     command.add_option("NAME", name_, "The part's name; acme.fuse lives in acme.so")->required();
     command.add_option("--dir", output_folder_, "Where to write it; by default the library's name")
         ->type_name("DIR");
@@ -246,8 +268,11 @@ class Program {
         ->type_name("NAME=1x3x224x224")
         ->take_all()
         ->each([this](const std::string& argument) { feed_.add_shape(argument); });
-    command.add_option("--seed", feed_.seed, "For the random inputs")->capture_default_str();
-    command.add_option("--timeout", feed_.timeout, "Seconds that a run on random inputs may take")
+    command.add_option("--seed", feed_.seed, "For the random inputs")
+        ->type_name("N")
+        ->capture_default_str();
+    command.add_option("--timeout", feed_.timeout, "How long a run on random inputs may take")
+        ->type_name("SECONDS")
         ->check(a_duration)
         ->capture_default_str();
     return command;
@@ -261,9 +286,15 @@ class Program {
   }
 
   void add_threads(CLI::App& command) {
-    command.add_option("--threads", options_.threads, "0 is one for each core")
+    command.add_option("--threads", options_.threads, "How many to use; 0 is one for each core")
+        ->type_name("N")
         ->check(CLI::Range(0, 4096).description(""))
         ->capture_default_str();
+  }
+
+  void spare_the_model(const std::filesystem::path& output) const {
+    if (std::error_code missing; equivalent(model_, output, missing))
+      throw UsageError(cat("writing ", output.string(), " would overwrite the model"));
   }
 
   // CLI::Range would let NaN through.

@@ -47,7 +47,7 @@ ProjectReport new_project(const std::string& kind, const std::string& name,
     require(!exists(file), file.string(), " exists already; give another --dir");
     files[file] = filled_in(read_file(source.path()), values);
   }
-  create_directories(report.folder);
+  make_folder(report.folder);
   for (const auto& [file, text] : files) {
     write_file(file, {text});
     report.files.push_back(file);

@@ -41,7 +41,7 @@ std::filesystem::path write_value(std::filesystem::path path, Tensor tensor) {
     write_npy(path, tensor);
     return path;
   }
-  std::filesystem::create_directory(path);
+  make_folder(path);
   for (int64_t i = 0; i < tensor.count(); ++i) {
     const std::string name = !is_map(tensor.dtype()) ? cat(i) : i == 0 ? "keys" : "values";
     write_value(path / name, Tensor(tensor.data<GraftTensor>() + i));

@@ -48,6 +48,7 @@ Compiler::Compiler(Pipeline pipeline, const SessionOptions& options, Keep keep)
 }
 
 void Compiler::read(const std::filesystem::path& path) {
+  require(!path.empty(), "the model's path is empty");
   std::error_code reported_by_map;
   if (is_directory(path, reported_by_map)) fail(path.string(), ": ", explain_folder(path));
   read(model_.files.map(path), path.string());
@@ -75,11 +76,11 @@ void Compiler::read(std::string_view bytes, const std::string& path) {
     fail("no frontend of the pipeline recognises this as a model; tried ",
          tried.empty() ? "none" : join(tried));
   } catch (const Error& error) {
-    if (const auto known = explain_foreign(bytes))
-      fail(path.empty() ? "the model's bytes" : path, ": ", *known);
+    const std::string model = path.empty() ? "the model's bytes" : path;
+    if (const auto known = explain_foreign(bytes)) fail(model, ": ", *known);
     for (const auto& [file, contents] : model_.files.contents())
       if (const auto known = explain_failed_download(contents)) fail(file.string(), ": ", *known);
-    fail(path.empty() ? "the model's bytes" : path, ": ", error.what());
+    fail(model, ": ", error.what());
   }
 }
 

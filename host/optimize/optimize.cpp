@@ -21,6 +21,7 @@ bool is_among(const fs::path& file, std::span<const fs::path> files) {
 
 // `sources` are the original's files, the model first.
 void check_target(const fs::path& target, std::span<const fs::path> sources) {
+  require(!target.empty(), "the result's path is empty");
   require(target.has_filename() && !fs::is_directory(target), target.string(), " is a folder");
   require(!fs::exists(target) || fs::is_regular_file(target), target.string(), " is not a file");
   require(!is_among(target, sources.subspan(1)), target.string(),
@@ -116,8 +117,10 @@ OptimizeReport optimize_or_throw(const fs::path& model, const fs::path& output,
     if (!is_among(file.path(), sources)) sources.push_back(file.path());
   check_target(output, sources);
   report.before = {census_of(compiler->model()), total_size(sources)};
-  for (const auto& [name, array] : options.inputs)
-    index_by_name(Signature(*compiler->model().root).inputs, name, "input");
+  for (const auto& [name, array] : options.inputs) {
+    const auto inputs = Signature(*compiler->model().root).inputs;
+    check_input(inputs[index_by_name(inputs, name, "input")], array.view());
+  }
 
   const auto faulty = faulty_nodes(compiler->model());
   pin_shapes(compiler->model(), options.shapes);

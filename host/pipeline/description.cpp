@@ -99,9 +99,8 @@ Edits read_edits(const json& document, const Place& root) {
   return edits;
 }
 
-// A bare word is a shipped pipeline, so that no stray file can stand in for one.
 fs::path locate(const std::string& name, const fs::path& base) {
-  if (name.find_first_of("/.") != std::string::npos) {
+  if (is_pipeline_path(name)) {
     const fs::path file = base / name;
     std::error_code unreadable;
     require(fs::exists(file, unreadable), "no pipeline file \"", file.string(), '"');
@@ -147,6 +146,10 @@ Description read_file(const fs::path& file, std::vector<std::string> heirs,
 }
 
 }  // namespace
+
+bool is_pipeline_path(std::string_view name) {
+  return name.find_first_of("/.") != std::string_view::npos;
+}
 
 Description read_description(const std::string& name, std::vector<fs::path>* files) {
   return read_file(locate(name, {}), {}, files);

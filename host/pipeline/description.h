@@ -30,6 +30,9 @@ struct Description {
   Lists lists;
 };
 
+// A bare word is a shipped pipeline, so that no stray file can stand in for one.
+bool is_pipeline_path(std::string_view name);
+
 // `name` is a path, or the name of a shipped pipeline. Follows "extends", and makes the edits.
 // Appends each file to `files` before it reads it.
 Description read_description(const std::string& name,

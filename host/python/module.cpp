@@ -7,6 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.h"
 #include "numpy_bridge.h"
 #include "printable.h"
 #include "stopping.h"
@@ -16,12 +17,6 @@ using namespace nb::literals;
 
 namespace graft::python {
 namespace {
-
-template <class Body>
-auto without_gil(const Body& body) {
-  const nb::gil_scoped_release released;
-  return body();
-}
 
 std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
@@ -39,7 +34,8 @@ Session load(nb::handle model, const SessionOptions& options) {
     });
     return without_gil([&] { return Session::from_bytes(contents, options, owner); });
   }
-  const auto path = nb::cast<std::filesystem::path>(model);
+  std::filesystem::path path;
+  require(nb::try_cast(model, path), nb::repr(model).c_str(), " is no valid path");
   return without_gil([&] { return Session(path, options); });
 }
 
@@ -90,8 +86,12 @@ nb::tuple optimize_model(const std::filesystem::path& model, const std::filesyst
                          const std::vector<std::filesystem::path>& plugins, const nb::list& outputs,
                          const nb::dict& shapes, bool verify, const nb::dict& inputs) {
   OptimizeOptions options{.session = {pipeline, plugins, 0, names_of(outputs)}, .verify = verify};
-  for (const auto& [name, shape] : shapes)
-    options.shapes[name_of(name)] = Ints(nb::cast<std::vector<int64_t>>(shape));
+  for (const auto& [name, shape] : shapes) {
+    std::vector<int64_t> sizes;
+    require(nb::try_cast(shape, sizes), "input \"", name_of(name), "\" cannot have shape ",
+            nb::repr(shape).c_str(), "; give a number for each dimension");
+    options.shapes[name_of(name)] = Ints(sizes);
+  }
   Borrower borrower(inputs.size());
   for (const auto& [name, value] : inputs)
     options.inputs[name_of(name)] = Array(borrower.borrow(value, DType::undefined));
@@ -230,6 +230,9 @@ class PythonSession {
         storage[i] = borrower.borrow(value.is_valid() ? value : nb::none(), input.dtype);
       } catch (const Error& error) {
         fail("input \"", input.name, "\": ", error.what());
+      } catch (const nb::python_error& error) {  // As for a ragged list.
+        if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_OverflowError)) throw;
+        fail("input \"", input.name, "\": ", nb::str(error.value()).c_str());
       }
       inputs[i] = Tensor(&storage[i]);
     }
@@ -252,6 +255,7 @@ NB_MODULE(_core, module) {
   using graft::python::to_dict;
 
   graft::python::import_numpy();
+  graft::python::ReleasedGil::wait_at_exit();
   // Sessions that a script holds until it exits are no leak.
   nb::set_leak_warnings(false);
   module.attr("version") = std::string(graft::version());

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "dlpack.h"
+#include "gil.h"
 
 namespace nb = nanobind;
 
@@ -39,8 +40,11 @@ PyArray_Descr* new_descriptor_of(DType dtype) {
 
 // Contiguous, aligned and in this machine's byte order. Copies only if it must.
 nb::object plain_array(nb::handle value, DType dtype) {
-  return checked(
-      PyArray_FromAny(value.ptr(), new_descriptor_of(dtype), 0, 0, NPY_ARRAY_CARRAY_RO, nullptr));
+  PyArray_Descr* descriptor = new_descriptor_of(dtype);
+  // NumPy lets go of the GIL while it copies.
+  return checked(taking_gil([&] {
+    return PyArray_FromAny(value.ptr(), descriptor, 0, 0, NPY_ARRAY_CARRAY_RO, nullptr);
+  }));
 }
 
 bool has_type(nb::handle array, DType dtype) {
@@ -87,8 +91,8 @@ GraftTensor describe_array(nb::handle handle, DType dtype) {
 GraftString view_text(PyObject* item) {
   if (PyBytes_Check(item))
     return {PyBytes_AS_STRING(item), static_cast<size_t>(PyBytes_GET_SIZE(item))};
-  require(PyUnicode_Check(item), "expected an array of numbers or strings, and found ",
-          Py_TYPE(item)->tp_name);
+  require(PyUnicode_Check(item), "found a Python ", Py_TYPE(item)->tp_name,
+          "; give an array with a numeric dtype, or one of strings");
   Py_ssize_t size = 0;
   const char* text = PyUnicode_AsUTF8AndSize(item, &size);
   if (!text) throw nb::python_error();
@@ -201,7 +205,9 @@ GraftTensor Borrower::borrow(nb::handle value, DType wanted) {
 
   const bool is_array = PyArray_Check(value.ptr());
   nb::object array = is_array ? nb::borrow(value) : to_array(value);
-  const DType dtype = element_type(array, wanted);
+  const bool has_no_type = is_list(value) && PyArray_SIZE(as_array(array)) == 0 &&
+                           wanted != DType::undefined && is_literal(value);
+  const DType dtype = has_no_type ? wanted : element_type(array, wanted);
   if (dtype == DType::string) return borrow_strings(plain_array(value, dtype));
   if (!is_array && is_literal(value)) {
     const DType chosen = type_for_literal(dtype, wanted);

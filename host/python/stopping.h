@@ -7,6 +7,8 @@
 
 #include <ctime>
 
+#include "gil.h"
+
 namespace graft::python {
 
 // The part of graft.RunOptions that has an effect. Use it under the GIL.
@@ -44,10 +46,12 @@ class StopRequest {
 };
 
 // For RunOptions::is_interrupted, without the GIL. Now and then it runs Python's signal handlers,
-// and says whether one has raised an exception, which then stays set.
+// and says whether one has raised an exception, which then stays set. It also ends the runs of
+// daemon threads when the interpreter exits.
 class SignalCheck {
  public:
   bool operator()() {
+    if (ReleasedGil::is_awaited) return true;
     const Time now = coarse_time();
     if (!due_) due_ = now + interval;
     if (now < *due_) return false;

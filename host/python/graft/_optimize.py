@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graft import _core
+from graft._arguments import FilePath, as_list
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,15 @@ class OptimizeReport:
 
 
 def optimize(
-    model: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    model: FilePath,
+    output: FilePath,
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
     verify: bool = True,
     inputs: Mapping[str, Any] | None = None,
-    outputs: Sequence[str] = (),
-    pipeline: str | os.PathLike[str] = "export",
-    plugins: Sequence[str | os.PathLike[str]] = (),
+    outputs: str | Sequence[str] | None = None,
+    pipeline: FilePath = "export",
+    plugins: FilePath | Sequence[FilePath] | None = None,
 ) -> OptimizeReport:
     """Simplifies an ONNX model or a GraphDef, and writes it as standard ONNX.
 
@@ -47,11 +48,11 @@ def optimize(
     random values for the rest; if they differ, it raises `graft.Error` and writes nothing.
     """
     before, after, written, compared_runs, why_not_compared = _core.optimize(
-        model,
-        output,
+        os.fspath(model),
+        os.fspath(output),
         os.fspath(pipeline),
-        list(plugins),
-        list(outputs),
+        as_list(plugins),
+        as_list(outputs),
         {name: list(shape) for name, shape in (shapes or {}).items()},
         verify,
         {name: np.asarray(value) for name, value in (inputs or {}).items()},

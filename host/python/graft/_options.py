@@ -61,6 +61,9 @@ class SessionOptions:
 
     add_free_dimension_override_by_denotation = add_free_dimension_override_by_name
 
+    def register_custom_ops_library(self, path: str) -> None:
+        raise _core.Error(f"{path} is for ONNX Runtime; `graft new op` starts a plugin for its ops")
+
 
 class RunOptions(_core.RunOptions):
     """Ends runs early, with `graft.RunStopped`. The other settings have no effect.

@@ -2,20 +2,21 @@
 
 import copy
 import copyreg
+import operator
 import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graft import _core
+from graft._arguments import FilePath, as_list
 from graft._binding import IOBinding
 from graft._options import SessionOptions, get_available_providers
 from graft._types import onnx_type
 from graft._values import OrtValue, unwrap
 
-FilePath = str | os.PathLike[str]
 Provider = str | tuple[str, Mapping[str, Any]]
 
 
@@ -25,7 +26,7 @@ class NodeArg:
 
     name: str
     type: str
-    shape: list[int | str | None]
+    shape: list[int | str | None] = field(hash=False)
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,13 @@ class InferenceSession(_core.Session):
         enable_fallback: bool = True,
     ) -> None:
         self._options = sess_options or SessionOptions()
-        _warn_of_missing_providers(providers or [])
-        if threads is None:
-            threads = self._options.intra_op_num_threads
+        if not hasattr(self._options, "intra_op_num_threads"):
+            raise TypeError(f"sess_options is a SessionOptions, not {type(sess_options).__name__}")
+        if getattr(self._options, "optimized_model_filepath", ""):
+            message = "Graft does not write optimized_model_filepath; call graft.optimize"
+            warnings.warn(message, stacklevel=2)
+        _warn_of_missing_providers(providers)
+        threads = operator.index(self._options.intra_op_num_threads if threads is None else threads)
         if threads < 0:
             raise _core.Error(f"threads is {threads}; give a count, or 0 for one on each core")
         in_memory = (bytes, bytearray, memoryview)
@@ -75,9 +80,9 @@ class InferenceSession(_core.Session):
             if isinstance(path_or_bytes, in_memory)
             else os.fspath(path_or_bytes),
             os.fspath(pipeline),
-            [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins or []),
+            as_list(plugins),
             threads,
-            [outputs] if isinstance(outputs, str) else list(outputs or []),
+            as_list(outputs),
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -178,19 +183,23 @@ class InferenceSession(_core.Session):
         providers: Sequence[Provider] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        _warn_of_missing_providers(providers or [])
+        _warn_of_missing_providers(providers)
 
     def disable_fallback(self) -> None:
         """Has no effect: there is only one provider."""
 
     enable_fallback = disable_fallback
 
+    def end_profiling(self) -> str:
+        """Names no file. `graft bench --profile` and `--trace` do this job."""
+        return ""
+
     def get_session_options(self) -> SessionOptions:
         return self._options
 
 
-def _warn_of_missing_providers(providers: Sequence[Provider]) -> None:
-    for provider in providers:
+def _warn_of_missing_providers(providers: Sequence[Provider] | None) -> None:
+    for provider in as_list(providers):
         name = provider if isinstance(provider, str) else provider[0]
         if name not in get_available_providers():
             message = f'Graft has no provider "{name}"; its pipeline chooses where a model runs'

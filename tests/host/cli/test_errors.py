@@ -20,6 +20,7 @@ def test_a_model_that_is_empty_or_a_folder(graft, save, tmp_path):
     empty = save("")
     assert str(empty) in graft.error("run", empty)
     assert str(tmp_path) in graft.error("run", tmp_path)
+    assert "path is empty" in graft.error("run", "")
 
 
 def test_all_unknown_ops_are_listed(graft, unknown_ops):
@@ -55,6 +56,13 @@ def test_output_folder_that_is_a_file(graft, arithmetic):
     assert "cannot make the folder" in graft.error("run", arithmetic, "--output-dir", arithmetic)
 
 
+@pytest.mark.parametrize(("command", "option"), [("view", "-o"), ("bench", "--trace")])
+def test_a_report_does_not_overwrite_the_model(graft, arithmetic, command, option):
+    before = arithmetic.read_bytes()
+    assert "overwrite the model" in graft.error(command, arithmetic, option, arithmetic, status=2)
+    assert arithmetic.read_bytes() == before
+
+
 @each_command
 def test_bad_pipeline(graft, command, arithmetic, misspelt_pipeline):
     message = graft.error(command, arithmetic, "--pipeline", misspelt_pipeline)
@@ -75,10 +83,14 @@ def test_library_that_is_no_plugin(graft, arithmetic, tmp_path):
     ("arguments", "cause"),
     [
         ("", "command"),
-        ("jog", "jog"),
+        ("rnu m", 'no command "rnu"; did you mean "run"'),
+        ("--json run m", "after the command"),
         ("run", "MODEL"),
         ("test", "DIR"),
         ("run m --fast", "--fast"),
+        ("run m --inptu=x=a", 'no option "--inptu"; did you mean "--input"'),
+        ("run m x.npy", '"x.npy" is one argument too many'),
+        ("run m --input x=", "NAME=FILE"),
         ("run m --input x", "NAME=FILE"),
         ("run m --input x=a --input x=b", "twice"),
         ("run m --shape x=1,3", "NAME=1x3"),

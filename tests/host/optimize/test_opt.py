@@ -328,6 +328,8 @@ def test_it_says_why_it_did_not_compare(source, target):
     assert graft.optimize(source, target, inputs={"shape": [1, 13]}).compared_runs == 1
     with pytest.raises(graft.Error, match='did you mean "shape"'):
         graft.optimize(source, target, inputs={"shap": [2, 2]})
+    with pytest.raises(graft.Error, match='"shape" is float64; the model wants int64'):
+        graft.optimize(source, target, inputs={"shape": [1.0, 13.0]})
 
     onnx.save(parse("g (float[9] x) => (float[9] y) { y = RandomUniformLike(x) }"), source)
     assert graft.optimize(source, target).why_not_compared == "the model's results are random"
@@ -339,6 +341,14 @@ def test_bad_targets_and_pipelines_are_errors(source, target, tmp_path):
     assert "No such file" in opt(source, "-o", tmp_path / "none" / "m.onnx", status=1).stderr
     assert '"export"' in opt(source, "-o", target, "--pipeline", "reference", status=1).stderr
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_optimize_takes_arguments_as_a_session_does(source, target, tmp_path):
+    onnx.save(parse(SCALED), source)
+    graft.optimize(source, target, outputs="same", plugins=str(tmp_path))
+    assert [output.name for output in onnx.load(target).graph.output] == ["same"]
+    with pytest.raises(graft.Error, match="a number for each dimension"):
+        graft.optimize(source, target, shapes={"x": [None, 3]})
 
 
 def test_a_reshape_still_takes_an_empty_batch(optimized):

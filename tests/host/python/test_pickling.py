@@ -99,6 +99,28 @@ def test_a_file_that_has_changed_is_not_pickled(tmp_path):
         pickle.dumps(session)
 
 
+def test_a_file_that_is_gone_is_not_pickled(save):
+    path = save(affine())
+    session = graft.InferenceSession(path)
+    path.unlink()
+    with pytest.raises(graft.Error, match=r"is gone; .* from bytes"):
+        pickle.dumps(session)
+
+
+def test_a_file_with_no_name_pickles():
+    with open(os.memfd_create("model"), "wb", buffering=0) as file:
+        file.write(affine().SerializeToString())
+        pickled = pickle.dumps(graft.InferenceSession(f"/proc/self/fd/{file.fileno()}"))
+    assert_works(pickle.loads(pickled))
+
+
+def test_unpickling_says_that_it_needs_a_temporary_folder(arithmetic, monkeypatch, tmp_path):
+    pickled = pickle.dumps(graft.InferenceSession(arithmetic))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
+    with pytest.raises(graft.Error, match="TMPDIR"):
+        pickle.loads(pickled)
+
+
 def test_a_model_from_bytes_pickles(arithmetic):
     session = graft.InferenceSession(arithmetic.read_bytes(), outputs="product")
     feed = dict.fromkeys(["left", "right"], np.float32([[1, 2, 3]]))

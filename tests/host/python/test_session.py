@@ -84,6 +84,16 @@ def test_outputs_keyword_chooses_what_to_compute(arithmetic):
     np.testing.assert_array_equal(session.run(None, FEED), [LEFT * RIGHT])
 
 
+def test_settings_that_graft_cannot_honour_say_what_to_do(arithmetic):
+    options = graft.SessionOptions(optimized_model_filepath="slim.onnx")
+    with pytest.warns(UserWarning, match=r"graft\.optimize"):
+        graft.InferenceSession(arithmetic, options)
+    with pytest.raises(graft.Error, match="graft new op"):
+        options.register_custom_ops_library("ops.so")
+    with pytest.raises(TypeError, match="sess_options is a SessionOptions, not list"):
+        graft.InferenceSession(arithmetic, ["CPUExecutionProvider"])
+
+
 def test_another_provider_is_a_warning(arithmetic):
     with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
         graft.InferenceSession(arithmetic, providers=[("CUDAExecutionProvider", {})])

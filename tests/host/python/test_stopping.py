@@ -1,7 +1,9 @@
-"""Ending a run early: Ctrl-C, `terminate` and `timeout`."""
+"""Ending a run early: Ctrl-C, `terminate`, `timeout` and the interpreter's exit."""
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent import futures
 from contextlib import contextmanager
@@ -11,21 +13,21 @@ import pytest
 
 import graft
 
+COUNTER = """
+    graph(%trips: i64[], %x: i64[]) {
+      %y = Loop(%trips, _, %x) {num_carried = 1} graph(%i, %go, %a) {
+        %b = Max(%a, %i)
+        return %go, %b
+      }
+      return %y
+    }"""
 ENDLESS = {"trips": 2**62, "x": 0}
 
 
 @pytest.fixture
 def counter(save):
     """A loop, which must still work after the test."""
-    model = save("""
-        graph(%trips: i64[], %x: i64[]) {
-          %y = Loop(%trips, _, %x) {num_carried = 1} graph(%i, %go, %a) {
-            %b = Max(%a, %i)
-            return %go, %b
-          }
-          return %y
-        }""")
-    session = graft.InferenceSession(model)
+    session = graft.InferenceSession(save(COUNTER))
     yield session
     assert session.run(None, {"trips": 1000, "x": 0}) == [999]
 
@@ -102,3 +104,24 @@ def test_a_timeout_is_seconds(timeout):
 def test_other_options_are_not_ignored(counter):
     with pytest.raises(graft.Error, match=r"run_options is a graft\.RunOptions"):
         counter.run(None, ENDLESS, {"timeout": 1})
+
+
+def test_python_exits_while_daemon_threads_work(save):
+    script = f"""
+import sys, threading, time, graft, numpy
+counter, echo = map(graft.InferenceSession, sys.argv[1:])
+transposed = numpy.zeros((500, 500), "f").T
+def repeat(job):
+    while True:
+        job()
+for job in [
+    lambda: counter.run(None, {ENDLESS}),
+    lambda: echo.run(None, dict(x=transposed)),
+    lambda: graft.InferenceSession(sys.argv[1]),
+]:
+    threading.Thread(target=repeat, args=[job], daemon=True).start()
+time.sleep(0.1)
+"""
+    command = [sys.executable, "-c", script, save(COUNTER), save("graph(%x: f32) { return %x }")]
+    process = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (process.returncode, process.stderr) == (0, "")

@@ -79,6 +79,8 @@ def test_long_long_is_int64(echo):
         ("float32", None),
         ("float32", np.zeros((1,) * 13, np.float32)),
         (object, np.array([1], object)),
+        ("int8", [300]),
+        ("float32", [[1, 2], [3]]),
     ],
 )
 def test_nothing_is_cast(echo, dtype, value):
@@ -86,9 +88,9 @@ def test_nothing_is_cast(echo, dtype, value):
         echo(dtype, value)
 
 
-def test_a_python_integer_must_fit(echo):
-    with pytest.raises(OverflowError):
-        echo("int8", [300])
+@pytest.mark.parametrize("dtype", ["int64", "bool", object])
+def test_an_empty_list_has_any_type(echo, dtype):
+    np.testing.assert_array_equal(echo(dtype, [[]]), np.zeros((1, 0), dtype), strict=True)
 
 
 @pytest.mark.parametrize("form", [list, np.array, lambda words: np.array(words, object)])
