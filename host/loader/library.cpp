@@ -2,6 +2,8 @@
 
 #include <graft/error.h>
 
+#include <mutex>
+
 #include "activity.h"
 #include "host_table.h"
 #include "loader/loader.h"
@@ -12,6 +14,9 @@ Library::Library(std::filesystem::path path) : path_(std::move(path)) {
   const Activity activity("loading " + path_.string());
   code_ = load_code(path_);
   const GraftHost& host = host_table();
+  // Models share a library's code, and so its globals.
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
   if (code_->plugin->load(&host, &registry_) != GRAFT_OK)
     fail(path_.string(), " failed to load: ", host.last_error());
 }

@@ -63,13 +63,14 @@ class Registry {
 }  // namespace graft
 
 // Once in each plugin:  GRAFT_PLUGIN(registry) { registry.add(...); }
+// Each model that loads it runs the body again, while other models may be reading `detail::host`.
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a parameter's name.
 #define GRAFT_PLUGIN(registry)                                                            \
   static void graft_add_parts(const graft::Registry& registry);                           \
   extern "C" [[gnu::visibility("default")]] const GraftPlugin* graft_plugin() {           \
     static const GraftPlugin plugin{                                                      \
         GRAFT_ABI_MAJOR, GRAFT_ABI_MINOR, [](const GraftHost* host, GraftRegistry* raw) { \
-          graft::detail::host = host;                                                     \
+          if (graft::detail::host != host) graft::detail::host = host;                    \
           return graft::detail::guard([raw] { graft_add_parts(graft::Registry(raw)); });  \
         }};                                                                               \
     return &plugin;                                                                       \
