@@ -26,8 +26,8 @@ struct Filter {
 
   float at(int64_t major, int64_t minor, int64_t tap) const {
     float weight = 0;
-    std::memcpy(&weight, data + major * major_stride + minor * minor_stride + tap * tap_stride,
-                sizeof(weight));
+    const void* place = data + major * major_stride + minor * minor_stride + tap * tap_stride;
+    std::memcpy(&weight, place, sizeof(weight));
     return weight;
   }
 

@@ -34,7 +34,16 @@ inline constexpr bool has_32_registers =
     (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || HWY_ARCH_ARM_A64;
 
 HWY_INLINE Vec splat(float value) { return hn::Set(d, value); }
-HWY_INLINE Vec load(const float* from) { return hn::LoadU(d, from); }
+// A weight may lie unaligned in its file, so plain code must copy it as bytes.
+HWY_INLINE Vec load(const float* from) {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+  std::array<float, lanes> aligned;
+  std::memcpy(aligned.data(), static_cast<const void*>(from), sizeof(aligned));
+  return hn::LoadU(d, aligned.data());
+#else
+  return hn::LoadU(d, from);
+#endif
+}
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, d, to); }
 
 // Up to `count` elements; the other lanes are zero.
@@ -42,7 +51,7 @@ HWY_INLINE Vec load(const float* from, int64_t count) {
   if (count >= lanes) return load(from);
 #if HWY_MEM_OPS_MIGHT_FAULT
   std::array<float, lanes> padded{};
-  std::memcpy(padded.data(), from, count * sizeof(float));
+  std::memcpy(padded.data(), static_cast<const void*>(from), count * sizeof(float));
   return load(padded.data());
 #else
   return hn::MaskedLoad(hn::FirstN(d, count), d, from);

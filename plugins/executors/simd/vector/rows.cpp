@@ -48,7 +48,8 @@ void copy_rows(const float* input, int64_t input_stride, int64_t rows, int64_t c
                float* output, int64_t output_stride) {
   if (columns == 1) {
     for (int64_t r = 0; r < rows; ++r)
-      hwy::CopyBytes<sizeof(float)>(input + r * input_stride, output + r * output_stride);
+      std::memcpy(output + r * output_stride, static_cast<const void*>(input + r * input_stride),
+                  sizeof(float));
     return;
   }
   for (; rows > 0; --rows, input += input_stride, output += output_stride) {
