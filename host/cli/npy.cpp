@@ -59,7 +59,8 @@ void parse_descr(std::string_view value, Header& header) {
   const std::string_view descr = value.substr(1, value.find(value[0], 1) - 1);
   require(descr != "|O", "it holds pickled objects; save strings with astype(str)");
   const auto size = descr.size() > 2 ? parse_sizes(descr.substr(2), ',') : std::nullopt;
-  require(size && size->size() == 1, "Graft has no element type \"", descr, '"');
+  // With empty items, the file's size would not bound their count.
+  require(size && size->size() == 1 && (*size)[0] > 0, "Graft has no element type \"", descr, '"');
   header.big_endian = descr[0] == '>';
   header.kind = descr[1];
   header.item_size = (*size)[0] * (header.kind == 'U' ? sizeof(char32_t) : 1);

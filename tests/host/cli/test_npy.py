@@ -82,6 +82,12 @@ def test_strings(round_trip, array):
             "size",
         ),
         (npy(CUBE).replace(b"descr", b"other"), "descr"),
+        (
+            npy(CUBE.astype("f"))
+            .replace(b"<f4", b"<U0")
+            .replace(b"(2, 3, 4), }" + b" " * 8, b"(9999999999999,),  }"),
+            '"<U0"',
+        ),
         (npy(np.array([{}])), "pickled"),
         (npy(np.zeros(2, "i4,f4")), "records"),
         (npy(np.zeros(2, "datetime64[s]")), "element type"),
