@@ -22,6 +22,11 @@ endif()
 # Clang blames std::stable_sort for a deprecated call inside libstdc++ 12.
 add_compile_options(-gline-tables-only -fno-omit-frame-pointer -Wno-deprecated-declarations)
 
+# Debian's oneDNN runs on GCC's OpenMP, and the back end only calls its library.
+set(OpenMP_CXX_FLAGS -fopenmp=libgomp CACHE STRING "")
+set(OpenMP_CXX_LIB_NAMES gomp CACHE STRING "")
+find_library(OpenMP_gomp_LIBRARY libgomp.so.1)
+
 # A shared runtime satisfies the plugins' `-z defs`, and Python can preload it.
 execute_process(
   COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.${runtime}-${CMAKE_SYSTEM_PROCESSOR}.so

@@ -13,3 +13,5 @@ foreach(name onnx graphdef text npy run)
 endforeach()
 target_sources(fuzz_npy PRIVATE
   ${PROJECT_SOURCE_DIR}/host/cli/npy.cpp ${PROJECT_SOURCE_DIR}/host/cli/files.cpp)
+target_compile_definitions(fuzz_run PRIVATE
+  RARE_SAMPLES="${PROJECT_SOURCE_DIR}/tests/properties/rare.samples")

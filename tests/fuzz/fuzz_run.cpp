@@ -13,10 +13,12 @@ namespace {
 constexpr int64_t most_input_elements = 1 << 14;
 constexpr std::chrono::milliseconds longest_run{100};
 
-// One of the graphs of `graft plugins --check`, which suit the fast kernels.
+// These graphs suit the fast kernels, or have ops that no other seed has.
 std::string draw_sample(Random& random) {
-  static const Samples samples(shipped_configs_dir() / "check.samples");
-  static const std::vector<std::string> ops = samples.ops();
+  static const Samples common(shipped_configs_dir() / "check.samples");
+  static const Samples rare(RARE_SAMPLES);
+  const Samples& samples = one_in(3, random) ? rare : common;
+  const std::vector<std::string> ops = samples.ops();
   std::mt19937_64 engine(random());
   const std::vector<std::string> graphs = samples.draw(pick(ops, random), 1, engine);
   return pick(graphs, random);
