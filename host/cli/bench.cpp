@@ -93,10 +93,10 @@ BenchReport bench(const std::filesystem::path& model, const SessionOptions& opti
   const Session session(model, feed_arguments.applied_to(options));
   report.load = seconds(Clock::now() - load_start);
 
-  const Feed feed(session, feed_arguments);
+  Feed feed(session, feed_arguments);
+  report.first_result = report.load + feed.start().seconds;
   const Progress progress("timing");
   const auto run_once = [&] { feed.run(); };
-  report.first_result = report.load + time_calls({.runs = 1}, run_once).front();
   time_calls({.seconds = std::min(arguments.seconds / 10, 0.2)}, run_once);  // Warms the caches.
   // Before the timings, which take memory of their own.
   report.peak_memory = peak_memory();

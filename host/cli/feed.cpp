@@ -4,6 +4,7 @@
 
 #include "npy.h"
 #include "npz.h"
+#include "progress.h"
 #include "signature.h"
 #include "tools/random_inputs.h"
 
@@ -66,41 +67,108 @@ SessionOptions FeedArguments::applied_to(SessionOptions options) const {
 }
 
 Feed::Feed(const Session& session, const FeedArguments& arguments)
-    : session_(session), timeout_(arguments.timeout) {
-  tools::InputShapes given = arguments.shapes;
-  const std::map<std::string, Array> files = arguments.read(session.inputs());
-  for (const auto& [name, array] : files) given[name] = array.view().shape();
-  const std::vector<Sizes> shapes = tools::choose_shapes(session, given, std::array<int64_t, 1>{1});
-  arrays_ = tools::make_inputs(session.inputs(), shapes, files, arguments.seed, false);
-  for (size_t i = 0; i < arrays_.size(); ++i) {
+    : session_(session),
+      arguments_(arguments),
+      files_(arguments.read(session.inputs())),
+      given_shapes_(arguments.shapes) {
+  for (const auto& [name, array] : files_) given_shapes_[name] = array.view().shape();
+  for (size_t i = 0; i < session.inputs().size(); ++i) {
     const ValueSignature& input = session.inputs()[i];
-    if (files.contains(input.name)) continue;
-    random_.push_back(i);
-    std::cerr << cat("note: input \"", input.name, "\" is a random ", input.dtype,
-                     arrays_[i].view().dims(), '\n');
+    if (files_.contains(input.name)) {
+      check_input(input, files_.at(input.name).view());
+    } else {
+      random_.push_back(i);
+    }
   }
+  smallest_shapes_ = tools::choose_shapes(session, given_shapes_, Sizes{1});
+  draw(smallest_shapes_, false);
+}
+
+void Feed::draw(const std::vector<Sizes>& shapes, bool has_only_bits) {
+  arrays_ = tools::make_inputs(session_.inputs(), shapes, files_, arguments_.seed, has_only_bits);
   views_ = tools::views_of(arrays_);
 }
 
-std::vector<Array> Feed::run(std::vector<TraceEvent>* trace) const {
-  using Clock = std::chrono::steady_clock;
-  if (random_.empty()) return session_.run(views_, {.trace = trace});
-
-  const auto deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(timeout_);
+Feed::FirstRun Feed::start() {
+  const Progress progress("running");
+  const RunOptions options = limits();
   try {
-    return session_.run(views_, {deadline, trace});
+    FirstRun first = timed_run(options);
+    note_random_inputs();
+    return first;
   } catch (const Error& error) {
-    std::string hint = "Random inputs do not suit every model. Try:";
-    for (const size_t i : random_) {
-      const ValueSignature& input = session_.inputs()[i];
-      hint += cat("\n  --input ", input.name, "=FILE.npy");
-      const auto varies = [](const auto& dimension) { return dimension.size < 0; };
-      if (!input.shape || std::any_of(input.shape->begin(), input.shape->end(), varies))
-        hint += cat(", or sizes other than --shape ", shape_argument(input.name, views_[i]));
+    if (random_.empty()) throw;
+    std::optional<FirstRun> other = try_other_inputs(*options.deadline);
+    if (other) {
+      std::cerr << cat("note: the first random inputs failed: ", error.what(), '\n');
+    } else {
+      draw(smallest_shapes_, false);
     }
-    if (Clock::now() >= deadline) hint += cat("\n  more than --timeout ", timeout_.count());
-    fail(error.what(), "\nhint: ", hint);
+    note_random_inputs();
+    if (!other) fail_with_hint(error);
+    return *std::move(other);
   }
+}
+
+std::optional<Feed::FirstRun> Feed::try_other_inputs(Clock::time_point deadline) {
+  const bool has_integers = std::ranges::any_of(
+      random_, [&](size_t i) { return is_integer(session_.inputs()[i].dtype); });
+  auto choices = tools::shapes_to_try(session_.inputs(), given_shapes_);
+  std::ranges::stable_partition(choices, [&](const auto& one) { return one == smallest_shapes_; });
+  for (const std::vector<Sizes>& shapes : choices) {
+    if (Clock::now() >= deadline) break;
+    if (shapes == smallest_shapes_ && !has_integers) continue;
+    try {
+      draw(shapes, true);
+      return timed_run({deadline});
+    } catch (const Error&) {
+      continue;  // The first failure is the one to report.
+    }
+  }
+  return std::nullopt;
+}
+
+Feed::FirstRun Feed::timed_run(const RunOptions& options) const {
+  const auto start = Clock::now();
+  return {session_.run(views_, options),
+          std::chrono::duration<double>(Clock::now() - start).count()};
+}
+
+std::vector<Array> Feed::run(std::vector<TraceEvent>* trace) const {
+  RunOptions options = limits();
+  options.trace = trace;
+  try {
+    return session_.run(views_, options);
+  } catch (const Error& error) {
+    if (random_.empty()) throw;
+    fail_with_hint(error);
+  }
+}
+
+RunOptions Feed::limits() const {
+  if (random_.empty()) return {};
+  const std::chrono::duration<double> timeout(arguments_.timeout);
+  return {Clock::now() + duration_cast<Clock::duration>(timeout)};
+}
+
+void Feed::note_random_inputs() const {
+  for (const size_t i : random_)
+    std::cerr << cat("note: input \"", session_.inputs()[i].name, "\" is a random ",
+                     views_[i].dtype(), views_[i].dims(), '\n');
+}
+
+void Feed::fail_with_hint(const Error& error) const {
+  std::string hint = "Random inputs do not suit every model. Try:";
+  for (const size_t i : random_) {
+    const ValueSignature& input = session_.inputs()[i];
+    hint += cat("\n  --input ", input.name, "=FILE.npy");
+    const auto varies = [](const auto& dimension) { return dimension.size < 0; };
+    if (!input.shape || std::any_of(input.shape->begin(), input.shape->end(), varies))
+      hint += cat(", or sizes other than --shape ", shape_argument(input.name, views_[i]));
+  }
+  if (dynamic_cast<const RunStopped*>(&error))
+    hint += cat("\n  more than --timeout ", arguments_.timeout);
+  fail(error.what(), "\nhint: ", hint);
 }
 
 }  // namespace graft::cli

@@ -32,19 +32,40 @@ struct FeedArguments {
 
 class Feed {
  public:
+  struct FirstRun {
+    std::vector<Array> outputs;
+    double seconds;
+  };
+
   Feed(const Session& session, const FeedArguments& arguments);
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
+
+  // Where the model refuses the smallest random inputs, this tries others. It notes those that it
+  // keeps for later runs.
+  FirstRun start();
 
   // With random inputs, a run has a deadline, and its failure says how to give real ones.
   std::vector<Array> run(std::vector<TraceEvent>* trace = nullptr) const;
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  void draw(const std::vector<Sizes>& shapes, bool has_only_bits);
+  std::optional<FirstRun> try_other_inputs(Clock::time_point deadline);
+  FirstRun timed_run(const RunOptions& options) const;
+  RunOptions limits() const;
+  void note_random_inputs() const;
+  [[noreturn]] void fail_with_hint(const Error& error) const;
+
   const Session& session_;
-  std::chrono::duration<double> timeout_;
+  const FeedArguments& arguments_;
+  std::map<std::string, Array> files_;
+  std::map<std::string, Sizes> given_shapes_;
+  std::vector<Sizes> smallest_shapes_;
+  std::vector<size_t> random_;  // Indices of inputs.
   std::vector<Array> arrays_;
   std::vector<Tensor> views_;
-  std::vector<size_t> random_;  // Indices of inputs.
 };
 
 }  // namespace graft::cli

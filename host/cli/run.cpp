@@ -4,7 +4,6 @@
 #include "commands.h"
 #include "files.h"
 #include "npy.h"
-#include "progress.h"
 
 namespace graft::cli {
 namespace {
@@ -56,11 +55,10 @@ std::filesystem::path write_value(std::filesystem::path path, Tensor tensor) {
 RunReport run(const std::filesystem::path& model, const SessionOptions& options,
               const FeedArguments& feed_arguments, const std::filesystem::path& output_folder) {
   const Session session(model, feed_arguments.applied_to(options));
-  const Feed feed(session, feed_arguments);
+  Feed feed(session, feed_arguments);
   if (!output_folder.empty()) make_folder(output_folder);
 
-  const Progress progress("running");
-  const std::vector<Array> arrays = feed.run();
+  const std::vector<Array> arrays = feed.start().outputs;
 
   RunReport report;
   FileNamer namer;

@@ -23,7 +23,10 @@ bool is_among(const fs::path& file, std::span<const fs::path> files) {
 void check_target(const fs::path& target, std::span<const fs::path> sources) {
   require(!target.empty(), "the result's path is empty");
   require(target.has_filename() && !fs::is_directory(target), target.string(), " is a folder");
-  require(!fs::exists(target) || fs::is_regular_file(target), target.string(), " is not a file");
+  // A link is replaced. One such as /dev/stdout must not be, wherever it leads just now.
+  const bool is_stream = is_symlink(target) && read_symlink(target).string().starts_with("/proc/");
+  require(!is_stream && (!fs::exists(target) || fs::is_regular_file(target)), target.string(),
+          " is not a file");
   require(!is_among(target, sources.subspan(1)), target.string(),
           " holds the model's weights; give the result another name");
 }

@@ -149,7 +149,8 @@ void check_runnable(const ir::Model& model) {
   examples.reserve(unknown.size());
   for (const auto& [op, node] : unknown)
     examples.push_back(node->origins.empty() ? op : cat(op, " (node \"", node->origins[0], "\")"));
-  require(unknown.empty(), "no plugin of the pipeline defines these ops: ", join(examples));
+  require(unknown.empty(), "no plugin of the pipeline defines these ops: ", join(examples),
+          "; add their library to its \"ops\", or start one with `graft new op`");
 
   for (const ir::Node* node : model.root->sorted()) {
     if (node->has_trait(GRAFT_TRAIT_MAKES_DEAD)) break;  // From here on, a run may avoid a fault.

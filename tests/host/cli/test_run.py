@@ -96,6 +96,22 @@ def test_a_failure_on_random_inputs_says_what_to_give(graft, save):
     graft("run", model, "--shape", "x=6")
 
 
+def test_other_random_inputs_are_tried(graft, save):
+    """Like a network that downsamples, and like BERT with its two token types."""
+    model = save("""
+        graph(%image: f32[n,1,h,w], %types: i64[20]) {
+          %table = const f32[2] [3, 4]
+          %small = MaxPool(%image) {kernel_shape = [16,16]}
+          %rows = Gather(%table, %types)
+          return %small, %rows
+        }""")
+    notes = graft("run", model).stderr
+    assert notes.startswith("note: the first random inputs failed: node ")
+    assert '"image" is a random float32[1,1,32,64]' in notes
+    assert graft.json("bench", model, "--runs", 2)["runs"] == 2
+    assert "--shape image=1x1x4x4" in graft.error("run", model, "--shape", "image=1x1x4x4")
+
+
 def test_a_run_on_random_inputs_has_a_deadline(graft, save):
     endless = save("""
         graph(%x: f32[2]) {

@@ -63,7 +63,7 @@ class Terminal:
     ("arguments", "status"),
     [
         ("run model.graft --output-dir .", "running"),
-        ("bench model.graft", "timing > run 1 of 1"),
+        ("bench model.graft", "running"),
         ("test .", "case 1 of 1"),
         ("verify model.graft", "verifying"),
         ("opt model.graft -o out.onnx", "comparing with the original"),

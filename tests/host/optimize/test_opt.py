@@ -343,6 +343,15 @@ def test_bad_targets_and_pipelines_are_errors(source, target, tmp_path):
     assert list(tmp_path.iterdir()) == [source]
 
 
+def test_a_link_to_a_stream_is_not_replaced(source, target, tmp_path):
+    onnx.save(parse(SCALED), source)
+    with (tmp_path / "redirected").open("w") as stream:
+        target.symlink_to(f"/proc/self/fd/{stream.fileno()}")
+        with pytest.raises(graft.Error, match="is not a file"):
+            graft.optimize(source, target)
+    assert target.is_symlink()
+
+
 def test_optimize_takes_arguments_as_a_session_does(source, target, tmp_path):
     onnx.save(parse(SCALED), source)
     graft.optimize(source, target, outputs="same", plugins=str(tmp_path))
