@@ -1,6 +1,7 @@
 """Small models in the text form, and the ways to damage one thing in them."""
 
 import json
+import math
 import re
 from dataclasses import dataclass, replace
 
@@ -142,6 +143,19 @@ def _damage_operand(model, name, rng):
     return model.with_operand(name, value=damage(x, rng))
 
 
+def _with_other_size(model, rng):
+    """One size changes in all the operands, which so still agree. Only empty ones get huge."""
+    arrays = {name: x.value for name, x in model.operands.items() if not x.container}
+    old = rng.choice([size for x in arrays.values() for size in x.shape] or [0])
+    is_empty = all(x.size == 0 for x in arrays.values() if old in x.shape)
+    new = 2**24 if is_empty else rng.choice([0, 0, 0, 1])
+    for name, x in arrays.items():
+        shape = [new if size == old else size for size in x.shape]
+        if old > 0 and math.prod(size or 1 for size in shape) < 2**50:
+            model = model.with_operand(name, value=np.resize(x, shape))
+    return model
+
+
 def _odd_number(old, rng):
     if re.search("[.e]", old):
         return str(rng.choice(FLOATS))
@@ -186,6 +200,8 @@ def damaged(model, rng):
         if not x.container and rng.random() < share:
             is_first = name == next(iter(model.operands)) and rng.random() < 0.7
             model = model.with_operand(name, is_constant=not (x.is_constant or is_first))
+    if rng.random() < 0.15:
+        return _with_other_size(model, rng)
     while True:
         if model.operands and rng.random() < 0.2:
             return _damage_operand(model, rng.choice([*model.operands]), rng)

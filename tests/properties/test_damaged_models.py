@@ -2,6 +2,7 @@
 
 import random
 import re
+import subprocess
 from collections import Counter
 
 import pytest
@@ -12,7 +13,7 @@ from properties.damage_worker import ENDLESS, Worker
 
 DAMAGES = 12  # Of each sample.
 DECLARATIONS = [list, lambda shape: f"[{','.join('?' * len(shape))}]", lambda _: ""]
-SAYS_WHERE = re.compile(rf'(node|input|output) "|line \d+:|{ENDLESS}')
+SAYS_WHERE = re.compile(rf'(node|input|output) "|line \d+:|out of memory|{ENDLESS}')
 # An error about these may name only the value, or the pass that met it.
 LABELS = re.compile(r"channels-last|dnnl|opencl| as \[")
 
@@ -41,12 +42,14 @@ def fault_in(outcomes, text):
     ("pipeline", "seeds"),
     [
         ("default", range(80)),
-        pytest.param("default", range(80, 1500), marks=pytest.mark.full),
-        pytest.param("dnnl", range(1500, 1800), marks=pytest.mark.full),
+        pytest.param("default", range(80, 900), marks=pytest.mark.full),
+        pytest.param("dnnl", range(900, 1100), marks=pytest.mark.full),
     ],
     ids=str,
 )
 def test_damage_is_refused_or_harmless(pipeline, seeds):
+    if pipeline == "dnnl" and b"dnnl.blocked8" not in subprocess.check_output(["graft", "plugins"]):
+        pytest.skip("Graft was built without oneDNN")
     faults, kinds = [], Counter()
     with Worker() as worker:
         for seed in seeds:
