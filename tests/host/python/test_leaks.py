@@ -5,6 +5,7 @@ import gc
 import sys
 
 import numpy as np
+import pytest
 
 import graft
 
@@ -22,6 +23,7 @@ def bytes_in_use():
     return mapped + in_heap + 16 * sys.getallocatedblocks()
 
 
+@pytest.mark.unsanitized
 def test_a_million_runs(save):
     model = save("graph(%x: f32[n], %i: i64[]) { %y = Gather(%x, %i) return %y }")
     session = graft.InferenceSession(model)

@@ -177,6 +177,7 @@ def test_a_deep_copy_needs_no_file_and_has_its_own_attributes(arithmetic):
     ]
 
 
+@pytest.mark.unsanitized
 def test_an_unpickled_session_holds_its_weights_once_and_leaves_no_file(save, tmp_path):
     size = 32 << 20
     session = graft.InferenceSession(save(affine(np.ones((2, size // 8), "f"))))

@@ -49,6 +49,7 @@ def test_ctrl_c_ends_a_loop(counter):
         counter.run(None, ENDLESS)
 
 
+@pytest.mark.unsanitized
 def test_ctrl_c_ends_a_model_with_no_loop(save):
     # Minutes of work.
     steps = "\n".join(f"%x{i + 1} = MatMul(%x{i}, %x{i})" for i in range(3000))
