@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS
-  *.cpp check/*.cpp compiler/*.cpp ir/*.cpp loader/*.cpp optimize/*.cpp pipeline/*.cpp runtime/*.cpp
-  tools/*.cpp)
+  check/*.cpp compiler/*.cpp ir/*.cpp loader/*.cpp messages/*.cpp optimize/*.cpp pipeline/*.cpp
+  runtime/*.cpp session/*.cpp system/*.cpp tools/*.cpp)
 add_library(graft_host SHARED ${sources})
 add_library(graft::host ALIAS graft_host)
 set_target_properties(graft_host PROPERTIES OUTPUT_NAME graft EXPORT_NAME host

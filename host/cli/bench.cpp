@@ -3,9 +3,9 @@
 
 #include "commands.h"
 #include "files.h"
+#include "messages/progress.h"
 #include "output.h"
-#include "progress.h"
-#include "system_memory.h"
+#include "system/system_memory.h"
 
 namespace graft::cli {
 namespace {

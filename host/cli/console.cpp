@@ -13,9 +13,9 @@
 #include <mutex>
 #include <utility>
 
-#include "printable.h"
-#include "progress.h"
-#include "staging.h"
+#include "messages/printable.h"
+#include "messages/progress.h"
+#include "system/staging.h"
 
 namespace graft::cli {
 namespace {

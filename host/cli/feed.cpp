@@ -2,10 +2,10 @@
 
 #include <iostream>
 
+#include "messages/progress.h"
 #include "npy.h"
 #include "npz.h"
-#include "progress.h"
-#include "signature.h"
+#include "session/signature.h"
 #include "tools/random_inputs.h"
 
 namespace graft::cli {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "staging.h"
+#include "system/staging.h"
 
 namespace graft::cli {
 

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "messages/suggest.h"
 #include "npy.h"
-#include "suggest.h"
 
 namespace graft::cli {
 namespace {

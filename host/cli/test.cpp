@@ -1,7 +1,7 @@
 // A case is a folder with a model and test_data_set_N/{input,output}_K.pb, or .npy.
 #include "commands.h"
+#include "messages/progress.h"
 #include "npy.h"
-#include "progress.h"
 #include "tools/compare.h"
 
 namespace graft::cli {

@@ -4,7 +4,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "suggest.h"
+#include "messages/suggest.h"
 
 namespace graft::cli {
 

@@ -14,9 +14,9 @@
 #include <thread>
 #include <vector>
 
-#include "activity.h"
 #include "console.h"
 #include "files.h"
+#include "messages/activity.h"
 
 namespace graft::cli {
 namespace {

@@ -4,10 +4,10 @@
 #include "compiler/pass_run.h"
 #include "ir/copy.h"
 #include "ir/edit.h"
+#include "messages/progress.h"
+#include "messages/suggest.h"
 #include "pipeline/order.h"
-#include "progress.h"
-#include "signature.h"
-#include "suggest.h"
+#include "session/signature.h"
 
 namespace graft {
 namespace {

@@ -3,9 +3,9 @@
 #include <ctime>
 #include <ranges>
 
-#include "activity.h"
 #include "ir/edit.h"
 #include "ir/inference.h"
+#include "messages/activity.h"
 #include "runtime/executable.h"
 
 using namespace graft;

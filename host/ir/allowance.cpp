@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "buffer.h"
 #include "ir/ir.h"
+#include "system/buffer.h"
 
 namespace graft::ir {
 namespace {

@@ -1,6 +1,6 @@
 #include "ir/inference.h"
 
-#include "suggest.h"
+#include "messages/suggest.h"
 
 namespace graft::ir {
 namespace {

@@ -18,7 +18,7 @@
 #include "ir/allowance.h"
 #include "ir/slab.h"
 #include "loader/loader.h"
-#include "mapped_files.h"
+#include "system/mapped_files.h"
 
 namespace graft::ir {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "buffer.h"
+#include "system/buffer.h"
 
 namespace graft::ir {
 

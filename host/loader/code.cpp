@@ -14,7 +14,7 @@
 #include <sstream>
 
 #include "loader/installation.h"
-#include "mapped_files.h"
+#include "system/mapped_files.h"
 
 namespace graft {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <mutex>
 
-#include "activity.h"
-#include "host_table.h"
+#include "loader/host_table.h"
 #include "loader/loader.h"
+#include "messages/activity.h"
 
 namespace graft {
 

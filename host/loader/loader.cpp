@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "loader/installation.h"
-#include "suggest.h"
+#include "messages/suggest.h"
 
 namespace graft {
 namespace {

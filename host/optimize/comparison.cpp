@@ -1,7 +1,7 @@
 // Both models run under `reference`, which shares no rewrite with the pipeline under test.
 #include "optimize/comparison.h"
 
-#include "progress.h"
+#include "messages/progress.h"
 #include "tools/compare.h"
 #include "tools/elements.h"
 #include "tools/random_inputs.h"

@@ -5,8 +5,8 @@
 #include "compiler/compiler.h"
 #include "ir/inference.h"
 #include "optimize/comparison.h"
-#include "signature.h"
-#include "staging.h"
+#include "session/signature.h"
+#include "system/staging.h"
 
 namespace graft {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "loader/installation.h"
 #include "loader/loader.h"
+#include "messages/suggest.h"
 #include "pipeline/edits.h"
 #include "pipeline/json_file.h"
-#include "suggest.h"
 
 namespace graft {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "loader/registered_part.h"
-#include "suggest.h"
+#include "messages/suggest.h"
 
 namespace graft {
 namespace {

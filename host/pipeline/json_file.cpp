@@ -8,8 +8,8 @@
 #include <valijson/validator.hpp>
 
 #include "loader/installation.h"
+#include "messages/suggest.h"
 #include "pipeline/place.h"
-#include "suggest.h"
 
 namespace graft {
 namespace {

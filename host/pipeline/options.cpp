@@ -1,7 +1,7 @@
 #include "pipeline/options.h"
 
 #include "loader/registered_part.h"
-#include "suggest.h"
+#include "messages/suggest.h"
 
 namespace graft {
 namespace {

@@ -8,8 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "gil.h"
+#include "messages/printable.h"
 #include "numpy_bridge.h"
-#include "printable.h"
 #include "stopping.h"
 
 namespace nb = nanobind;

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <vector>
 
-#include "control_groups.h"
+#include "system/control_groups.h"
 
 namespace graft {
 namespace {

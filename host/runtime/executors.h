@@ -1,9 +1,9 @@
 // The executors of a pipeline, opened for one model.
 #pragma once
 
-#include "buffer.h"
 #include "ir/ir.h"
 #include "pipeline/pipeline.h"
+#include "system/buffer.h"
 
 namespace graft {
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "memory_limit.h"
+#include "system/memory_limit.h"
 
 namespace graft {
 namespace {

@@ -1,8 +1,8 @@
 // A segment made ready for one set of shapes: sizes, places in memory and prepared kernels.
 #pragma once
 
-#include "buffer.h"
 #include "runtime/program.h"
+#include "system/buffer.h"
 
 namespace graft {
 

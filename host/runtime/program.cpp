@@ -1,6 +1,6 @@
 #include "runtime/program.h"
 
-#include "progress.h"
+#include "messages/progress.h"
 #include "runtime/devices.h"
 #include "runtime/kernels.h"
 #include "runtime/segments.h"

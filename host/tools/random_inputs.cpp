@@ -3,7 +3,7 @@
 #include <numeric>
 #include <random>
 
-#include "signature.h"
+#include "session/signature.h"
 #include "tools/elements.h"
 
 namespace graft::tools {

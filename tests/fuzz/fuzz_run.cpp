@@ -4,7 +4,7 @@
 #include "loader/installation.h"
 #include "reading.h"
 #include "runtime/executable.h"
-#include "signature.h"
+#include "session/signature.h"
 #include "tools/random_inputs.h"
 
 namespace graft::fuzz {

@@ -56,7 +56,7 @@ def test_rapidocr_reads_text(tmp_path):
 
 def test_magika_names_files(tmp_path):
     files = {
-        "cpp": ROOT / "host/session.cpp",
+        "cpp": ROOT / "host/session/session.cpp",
         "elf": Path(sys.executable),
         "javascript": ROOT / "host/cli/view/controls.js",
         "markdown": ROOT / "README.md",

@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "compiler/canonical_text.h"
-#include "temporary_folder.h"
+#include "system/temporary_folder.h"
 #include "tools/compare.h"
 #include "tools/random_inputs.h"
 

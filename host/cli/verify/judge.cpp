@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "signature.h"
+#include "session/signature.h"
 #include "tools/elements.h"
 #include "verify/surgery.h"
 

@@ -4,8 +4,8 @@
 
 #include "files.h"
 #include "ir/text.h"
+#include "messages/progress.h"
 #include "npy.h"
-#include "progress.h"
 #include "verify/surgery.h"
 
 namespace graft::cli {

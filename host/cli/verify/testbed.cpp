@@ -2,10 +2,10 @@
 
 #include <ranges>
 
-#include "activity.h"
 #include "ir/inference.h"
+#include "messages/activity.h"
 #include "runtime/executable.h"
-#include "signature.h"
+#include "session/signature.h"
 #include "tools/random_inputs.h"
 #include "verify/surgery.h"
 

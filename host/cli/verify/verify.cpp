@@ -5,8 +5,8 @@
 #include "commands.h"
 #include "ir/diff.h"
 #include "ir/text.h"
-#include "progress.h"
-#include "signature.h"
+#include "messages/progress.h"
+#include "session/signature.h"
 #include "stages.h"
 #include "verify/reduce.h"
 

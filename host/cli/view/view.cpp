@@ -1,7 +1,7 @@
 #include "commands.h"
 #include "files.h"
 #include "ir/text.h"
-#include "progress.h"
+#include "messages/progress.h"
 #include "runtime/program.h"
 #include "stages.h"
 #include "view/picture.h"

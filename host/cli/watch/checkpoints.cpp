@@ -1,6 +1,6 @@
 #include "checkpoints.h"
 
-#include "activity.h"
+#include "messages/activity.h"
 
 namespace graft::cli {
 namespace {

@@ -6,12 +6,12 @@
 #include <sstream>
 #include <thread>
 
-#include "activity.h"
 #include "checkpoints.h"
 #include "commands.h"
 #include "ir/diff.h"
+#include "messages/activity.h"
 #include "pipeline/description.h"
-#include "signature.h"
+#include "session/signature.h"
 #include "verify/judge.h"
 #include "watched_files.h"
 #include "worker.h"

@@ -9,7 +9,7 @@
 #include "runtime/cpu_quota.h"
 #include "runtime/threads.h"
 #include "support/testing.h"
-#include "system_memory.h"
+#include "system/system_memory.h"
 #include "tools/random_inputs.h"
 
 namespace graft::testing {

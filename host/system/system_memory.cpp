@@ -1,11 +1,11 @@
-#include "system_memory.h"
+#include "system/system_memory.h"
 
 #include <sys/sysinfo.h>
 
 #include <fstream>
 #include <sstream>
 
-#include "control_groups.h"
+#include "system/control_groups.h"
 
 namespace graft {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "temporary_folder.h"
+#include "system/temporary_folder.h"
 
 namespace graft {
 

@@ -1,4 +1,4 @@
-#include "activity.h"
+#include "messages/activity.h"
 
 namespace graft {
 namespace {

@@ -1,6 +1,6 @@
 // The host's side of the ABI: each entry turns C arguments into a call, and an exception into a
 // status.
-#include "host_table.h"
+#include "loader/host_table.h"
 
 #include <cstring>
 
@@ -9,7 +9,7 @@
 #include "ir/edit.h"
 #include "ir/inference.h"
 #include "ir/text.h"
-#include "log.h"
+#include "messages/log.h"
 #include "runtime/frame.h"
 
 namespace graft {

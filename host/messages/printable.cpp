@@ -1,4 +1,4 @@
-#include "printable.h"
+#include "messages/printable.h"
 
 namespace graft {
 

@@ -1,4 +1,4 @@
-#include "progress.h"
+#include "messages/progress.h"
 
 #include <graft/error.h>
 

@@ -1,7 +1,7 @@
-#include "signature.h"
+#include "session/signature.h"
 
 #include "ir/dims.h"
-#include "suggest.h"
+#include "messages/suggest.h"
 
 namespace graft {
 namespace {

@@ -1,4 +1,4 @@
-#include "control_groups.h"
+#include "system/control_groups.h"
 
 #include <fstream>
 

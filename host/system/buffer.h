@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "memory_limit.h"
-#include "poison.h"
+#include "system/memory_limit.h"
+#include "system/poison.h"
 
 namespace graft {
 

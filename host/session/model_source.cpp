@@ -1,4 +1,4 @@
-#include "model_source.h"
+#include "session/model_source.h"
 
 #include "compiler/compiler.h"
 #include "pipeline/description.h"

@@ -1,4 +1,4 @@
-#include "package.h"
+#include "session/package.h"
 
 #include <graft/plugins.h>
 
@@ -8,7 +8,7 @@
 #include "loader/installation.h"
 #include "pipeline/description.h"
 #include "pipeline/flatten.h"
-#include "temporary_folder.h"
+#include "system/temporary_folder.h"
 
 namespace graft {
 namespace {

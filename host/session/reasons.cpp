@@ -1,4 +1,4 @@
-#include "reasons.h"
+#include "session/reasons.h"
 
 namespace graft {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <variant>
 
-#include "mapped_files.h"
-#include "package.h"
+#include "session/package.h"
+#include "system/mapped_files.h"
 
 namespace graft {
 

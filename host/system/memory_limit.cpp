@@ -1,4 +1,4 @@
-#include "memory_limit.h"
+#include "system/memory_limit.h"
 
 #include <graft/error.h>
 #include <malloc.h>
@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "system_memory.h"
+#include "system/system_memory.h"
 
 namespace graft {
 namespace {

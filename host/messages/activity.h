@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "progress.h"
+#include "messages/progress.h"
 
 namespace graft {
 

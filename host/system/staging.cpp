@@ -1,4 +1,4 @@
-#include "staging.h"
+#include "system/staging.h"
 
 #include <mutex>
 #include <span>

@@ -1,4 +1,4 @@
-#include "suggest.h"
+#include "messages/suggest.h"
 
 #include <graft/error.h>
 

@@ -5,10 +5,10 @@
 #include "compiler/canonical_text.h"
 #include "compiler/compiler.h"
 #include "ir/text.h"
-#include "model_source.h"
-#include "reasons.h"
 #include "runtime/executable.h"
-#include "signature.h"
+#include "session/model_source.h"
+#include "session/reasons.h"
+#include "session/signature.h"
 
 namespace graft {
 

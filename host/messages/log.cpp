@@ -1,4 +1,4 @@
-#include "log.h"
+#include "messages/log.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ostream_sink.h>
@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "printable.h"
+#include "messages/printable.h"
 
 namespace graft {
 

@@ -1,4 +1,4 @@
-#include "buffer.h"
+#include "system/buffer.h"
 
 #include <graft/array.h>
 #include <sys/mman.h>

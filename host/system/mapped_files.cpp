@@ -1,4 +1,4 @@
-#include "mapped_files.h"
+#include "system/mapped_files.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 #include <map>
 #include <mutex>
 
-#include "buffer.h"
+#include "system/buffer.h"
 
 namespace graft {
 
