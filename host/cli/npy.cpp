@@ -186,10 +186,12 @@ void write_strings(const std::filesystem::path& path, Tensor tensor) {
 Array parse_npy(std::string_view bytes, DType raw_type) {
   const Header header = take_header(bytes);
   const DType dtype = dtype_of_header(header, raw_type);
-  size_t size = 0;
-  require(!__builtin_mul_overflow(product(header.shape), header.item_size, &size),
-          "the header's shape is too large");
-  std::string data(take(bytes, size));
+  // As in NumPy, an empty axis does not excuse the others.
+  auto most = static_cast<int64_t>(header.item_size);
+  for (const int64_t size : header.shape)
+    require(!__builtin_mul_overflow(most, std::max<int64_t>(size, 1), &most),
+            "the header's sizes are too large");
+  std::string data(take(bytes, product(header.shape) * header.item_size));
   if (header.big_endian) swap_byte_order(data, header);
   if (header.fortran_order) data = to_row_major(data, header);
   if (dtype == DType::string) return strings_from(data, header);

@@ -81,6 +81,10 @@ def test_strings(round_trip, array):
             npy(CUBE).replace(b"(2, 3, 4), }" + b" " * 20, b"(99999999999999, 99999999999), }"),
             "size",
         ),
+        (
+            npy(CUBE).replace(b"(2, 3, 4), }" + b" " * 20, b"(0, 999999999999, 99999999999) }"),
+            "too large",
+        ),
         (npy(CUBE).replace(b"descr", b"other"), "descr"),
         (
             npy(CUBE.astype("f"))
