@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -54,8 +55,8 @@ class Tensor {
       case DType::boolean: return static_cast<T>(load<uint8_t>(index) != 0);
       case DType::i32: return static_cast<T>(load<int32_t>(index));
       case DType::i64: return static_cast<T>(load<int64_t>(index));
-      case DType::f32: return static_cast<T>(load<float>(index));
-      case DType::f64: return static_cast<T>(load<double>(index));
+      case DType::f32: return from_real<T>(load<float>(index));
+      case DType::f64: return from_real<T>(load<double>(index));
       default: fail("a tensor is ", dtype(), " where a 32- or 64-bit number is needed");
     }
   }
@@ -75,6 +76,18 @@ class Tensor {
   }
 
  private:
+  template <class T, class Real>
+  static T from_real(Real number) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      // Anything else is undefined, NaN included.
+      using Limits = std::numeric_limits<T>;
+      const bool fits = number >= static_cast<Real>(Limits::min()) &&
+                        number < static_cast<Real>(Limits::max()) + 1;
+      require(fits, "a tensor holds ", number, " where an integer is needed");
+    }
+    return static_cast<T>(number);
+  }
+
   template <class T>
   T load(int64_t index) const {
     T item;

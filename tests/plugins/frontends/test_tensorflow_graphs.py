@@ -196,6 +196,12 @@ def test_a_malformed_graph_is_refused(nodes, message):
     assert message in refusal(graph(placeholder("x"), *nodes, functions=[endless]), outputs=["y"])
 
 
+def test_a_nan_is_no_index():
+    bounds = const("nan", [np.nan]), const("one", [1], dtype=np.int32)
+    model = graph(placeholder("x"), *bounds, node("y", "StridedSlice", "x", "nan", "one", "one"))
+    assert "holds nan where an integer is needed" in refusal(model)
+
+
 @pytest.mark.parametrize("case", ["layout_through_a_loop", "nested_loops_with_a_cond"])
 def test_damage_never_crashes(case):
     intact = np.fromfile(CASES / case / "model.pb", np.uint8)
