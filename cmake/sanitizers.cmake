@@ -1,6 +1,6 @@
 # Instruments the whole build tree as GRAFT_SANITIZE asks. `./dev sanitize` and `./dev fuzz` use it.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  message(FATAL_ERROR "GRAFT_SANITIZE needs Clang. Choose it with -DCMAKE_CXX_COMPILER=clang++-19.")
+  message(FATAL_ERROR "GRAFT_SANITIZE needs Clang. Choose it with -DCMAKE_CXX_COMPILER=clang++-22.")
 endif()
 
 if(GRAFT_SANITIZE STREQUAL address)

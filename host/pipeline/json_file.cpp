@@ -2,13 +2,13 @@
 
 #include <fstream>
 #include <set>
-#include <valijson/adapters/nlohmann_json_adapter.hpp>
 #include <valijson/schema.hpp>
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
 #include "loader/installation.h"
 #include "messages/suggest.h"
+#include "pipeline/json_adapter.h"
 #include "pipeline/place.h"
 
 namespace graft {

@@ -11,7 +11,7 @@ import graft
 FROZEN = Path(__file__).parent / "frozen"
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang-22"])
 @pytest.mark.parametrize("flags", [[], ["-I", FROZEN]], ids=["present", "frozen"])
 def test_a_plugin_in_plain_c_rewrites_and_runs(compiler, flags, workbench):
     strict = ["-std=c11", "-Wall", "-Wpedantic", "-Werror"]

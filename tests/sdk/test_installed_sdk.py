@@ -18,9 +18,9 @@ def output_of(process):
     ("kind", "name", "package", "compiler"),
     [
         ("executor", "my-npu", "build tree", "g++"),
-        ("op", "acme.ops", "installed", "clang++-19"),
+        ("op", "acme.ops", "installed", "clang++-22"),
         pytest.param("op", "cube", "installed", "g++", marks=pytest.mark.full),
-        pytest.param("pass", "halves", "installed", "clang++-19", marks=pytest.mark.full),
+        pytest.param("pass", "halves", "installed", "clang++-22", marks=pytest.mark.full),
     ],
 )
 def test_a_new_project_passes_its_tests(

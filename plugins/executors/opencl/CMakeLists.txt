@@ -1,5 +1,5 @@
 # Builds with Graft, or alone: cmake -B build -Dgraft_DIR="$(graft --cmake-dir)"
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(graft-opencl LANGUAGES CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
