@@ -68,7 +68,7 @@ int bit_width(DType dtype) {
 uint64_t read_bits(Tensor tensor, int64_t index) {
   const size_t size = size_of(tensor.dtype());
   uint64_t bits = 0;
-  std::memcpy(&bits, tensor.data() + index * size, size);
+  std::memcpy(&bits, tensor.data() + index * size, std::min(size, sizeof(bits)));
   return bits & ~uint64_t{0} >> (64 - bit_width(tensor.dtype()));
 }
 

@@ -122,7 +122,8 @@ class Convolutions {
     ConvStream::Stage<DepthwisePlan> depthwise;
     for (size_t i = 0; i < plans.size(); ++i) {
       if (const auto* plan = dynamic_cast<const DirectPlan*>(plans[i].get())) {
-        (i == 0 ? before : after) = {plan, &layers_[i].epilogue};
+        auto& stage = i == 0 ? before : after;
+        stage = {plan, &layers_[i].epilogue};
       } else if (const auto* rows = dynamic_cast<const DepthwisePlan*>(plans[i].get())) {
         depthwise = {rows, &layers_[i].epilogue};
       } else {
