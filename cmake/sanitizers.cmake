@@ -19,8 +19,7 @@ elseif(GRAFT_SANITIZE STREQUAL thread)
 else()
   message(FATAL_ERROR "GRAFT_SANITIZE is \"${GRAFT_SANITIZE}\"; it can be address or thread.")
 endif()
-# Clang blames std::stable_sort for a deprecated call inside libstdc++ 12.
-add_compile_options(-gline-tables-only -fno-omit-frame-pointer -Wno-deprecated-declarations)
+add_compile_options(-gline-tables-only -fno-omit-frame-pointer)
 
 # Debian's oneDNN runs on GCC's OpenMP, and the back end only calls its library.
 set(OpenMP_CXX_FLAGS -fopenmp=libgomp CACHE STRING "")

@@ -159,7 +159,7 @@ CheckReport check_executor(const SessionOptions& session, const CheckOptions& op
   const Samples samples(shipped_configs_dir() / "check.samples");
   const std::vector<std::string> known = samples.ops();
   for (const std::string& op : options.ops)
-    if (std::ranges::find(known, op) == known.end())
+    if (!std::ranges::contains(known, op))
       fail("there are no samples of \"", op, '"', suggest(op, known));
 
   Checker checker(session, options, samples);

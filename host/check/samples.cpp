@@ -14,7 +14,7 @@ namespace {
 size_t length_before(std::string_view text, std::string_view stops) {
   size_t length = 0;
   for (int depth = 0; length < text.size(); ++length) {
-    if (depth == 0 && stops.find(text[length]) != std::string_view::npos) break;
+    if (depth == 0 && stops.contains(text[length])) break;
     depth += (text[length] == '(') - (text[length] == ')');
   }
   return length;

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "commands.h"
 #include "files.h"
@@ -15,9 +14,9 @@ using Clock = std::chrono::steady_clock;
 double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 void summarize(std::vector<double> times, BenchReport& report) {
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   report.runs = times.size();
-  report.mean = std::accumulate(times.begin(), times.end(), 0.0) / times.size();
+  report.mean = std::ranges::fold_left(times, 0.0, std::plus()) / times.size();
   const auto at = [&](double fraction) {
     return times[std::lround(fraction * (times.size() - 1))];
   };

@@ -163,7 +163,7 @@ void Feed::fail_with_hint(const Error& error) const {
     const ValueSignature& input = session_.inputs()[i];
     hint += cat("\n  --input ", input.name, "=FILE.npy");
     const auto varies = [](const auto& dimension) { return dimension.size < 0; };
-    if (!input.shape || std::any_of(input.shape->begin(), input.shape->end(), varies))
+    if (!input.shape || std::ranges::any_of(*input.shape, varies))
       hint += cat(", or sizes other than --shape ", shape_argument(input.name, views_[i]));
   }
   if (dynamic_cast<const RunStopped*>(&error))

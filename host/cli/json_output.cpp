@@ -268,7 +268,7 @@ std::string trace_json(const std::vector<TraceEvent>& events) {
     const size_t place = std::ranges::find(rows, row) - rows.begin();
     if (place == rows.size()) rows.push_back(row);
     return Json{{"name", event.node->op},
-                {"cat", kinds.at(static_cast<size_t>(event.kind))},
+                {"cat", kinds.at(std::to_underlying(event.kind))},
                 {"ph", "X"},
                 {"ts", Microseconds(event.start - origin).count()},
                 {"dur", Microseconds(event.duration).count()},

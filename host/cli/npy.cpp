@@ -91,7 +91,7 @@ DType dtype_of_header(const Header& header, DType raw_type) {
   // ml_dtypes saves float8_e5m2 as "f1".
   const bool raw = header.kind == 'V' || (header.kind == 'f' && header.item_size == 1);
   if (raw && numpy_lacks(raw_type) && size_of(raw_type) == header.item_size) return raw_type;
-  for (DType dtype = DType::f32; !numpy_lacks(dtype); dtype = DType{static_cast<int>(dtype) + 1})
+  for (DType dtype = DType::f32; !numpy_lacks(dtype); dtype = DType{std::to_underlying(dtype) + 1})
     if (dtype != DType::string && kind_of(dtype) == header.kind &&
         size_of(dtype) == header.item_size)
       return dtype;

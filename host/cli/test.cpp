@@ -97,8 +97,7 @@ Session load_case(const fs::path& folder, SessionOptions options) {
     return Session(folder / "model.onnx", options);
   for (const fs::path& data_set : data_sets_in(folder)) {
     for (const auto& output : read_tensors(numbered_entries(data_set, "output_", ".pb"), options))
-      if (!output.name.empty() &&
-          std::count(options.outputs.begin(), options.outputs.end(), output.name) == 0)
+      if (!output.name.empty() && !std::ranges::contains(options.outputs, output.name))
         options.outputs.push_back(output.name);
   }
   return Session(folder / "model.pb", options);

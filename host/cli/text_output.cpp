@@ -1,5 +1,4 @@
 #include <iostream>
-#include <numeric>
 #include <ranges>
 
 #include "console.h"
@@ -70,9 +69,8 @@ std::string counts_text(const std::map<std::string, size_t>& counts) {
 }
 
 void print_profile(const std::vector<BenchReport::NodeTime>& profile) {
-  const double total =
-      std::accumulate(profile.begin(), profile.end(), 0.0,
-                      [](double sum, const auto& row) { return sum + row.seconds; });
+  const double total = std::ranges::fold_left(
+      profile | std::views::transform(&BenchReport::NodeTime::seconds), 0.0, std::plus());
   Table table{{"time", "share", "calls", "op", "executor", "node"}};
   for (const auto& [node, seconds, calls] : profile)
     table.push_back({duration_text(seconds), fixed(100 * seconds / total, 1) + '%', fixed(calls, 0),
@@ -269,7 +267,7 @@ void print_text(const Inspection& inspection) {
 
 void print_diff(std::string_view diff) {
   for (const auto part : std::views::split(diff, '\n')) {
-    const std::string_view line(part.begin(), part.end());
+    const std::string_view line(part);
     if (line.empty()) continue;
     if (line[0] != ' ') set_colour(line[0] == '+' ? "32" : "31");
     std::cout << line;

@@ -41,7 +41,7 @@ Compiler::Compiler(Pipeline pipeline, const SessionOptions& options, Keep keep)
       model_(pipeline_.ops, pipeline_.layouts) {
   if (keep == Keep::all_inputs) return;
   model_.stays_an_input = [this, fed = options.fed](const ir::Value& input) {
-    if (std::find(fed.begin(), fed.end(), input.name) != fed.end()) return true;
+    if (std::ranges::contains(fed, input.name)) return true;
     unfed_inputs_.push_back(signature_of(input.name, input.type));
     return false;
   };
@@ -110,7 +110,7 @@ std::vector<PassReport> Compiler::run_passes(const std::string& after) {
   // A pass within a repeat last runs in the round that changes nothing.
   const auto ends_with_it = [&] {
     const auto names = names_in(entries.last(1));
-    return std::find(names.begin(), names.end(), after) != names.end();
+    return std::ranges::contains(names, after);
   };
   while (!after.empty() && (entries.empty() || !ends_with_it())) {
     if (entries.empty())
@@ -163,7 +163,7 @@ bool Compiler::run_pass(const Configured<GraftPass>& pass) {
       model_.collect_garbage();
     }
     const std::span established(pass.part->establishes.items, pass.part->establishes.count);
-    if (std::count(established.begin(), established.end(), std::string_view(edges_agree)) > 0)
+    if (std::ranges::contains(established, std::string_view(edges_agree)))
       model_.verify_edges_agree();
   } catch (const Error& error) {
     fail("pass \"", part.name, "\": ", error.what());

@@ -32,8 +32,8 @@ bool is_zip(Bytes bytes) { return bytes.starts_with("PK\3\4"); }
 // The first entry's name is at the start, and the list of all names at the end.
 bool is_zip_with(Bytes bytes, Bytes name) {
   const size_t part = std::min(bytes.size(), size_t{64} << 10);
-  return is_zip(bytes) && (bytes.substr(0, part).find(name) != Bytes::npos ||
-                           bytes.substr(bytes.size() - part).find(name) != Bytes::npos);
+  return is_zip(bytes) &&
+         (bytes.substr(0, part).contains(name) || bytes.substr(bytes.size() - part).contains(name));
 }
 
 // Version 1, then a message whose first field is a message. An ONNX model has a name there.

@@ -73,7 +73,7 @@ NodeSet upstream_of(const ir::Node* start, size_t limit, const auto& is_end) {
     if (!node || is_end(node) || !found.insert(node).second) continue;
     for (const ir::Value* input : node->inputs.values)
       if (input) pending.push_back(input->producer);
-    pending.insert(pending.end(), node->control_inputs.begin(), node->control_inputs.end());
+    pending.append_range(node->control_inputs);
   }
   return found;
 }
@@ -138,7 +138,7 @@ void inherit_origins(const ir::Journal& journal) {
     if (origins.empty()) {
       origins.swap(own);
     } else {
-      origins.insert(origins.end(), own.begin(), own.end());
+      origins.append_range(own);
     }
   }
   std::vector<ir::Node*> heirs;
@@ -167,15 +167,13 @@ bool GraftPassRun::rewrite(const GraftRule& rule, GraftNode* node) {
     fail(node ? node->describe() + ": " : "", detail::host->last_error());
   ir::Journal& journal = transaction.journal;
   if (!fired || journal.undo.empty() || !keeps_controls(journal)) return false;
-  for (ir::Node* added : journal.added)
-    journal.released.insert(journal.released.end(), added->outputs.begin(), added->outputs.end());
+  for (ir::Node* added : journal.added) journal.released.append_range(added->outputs);
   erase_unused(journal);
 
   const auto is_old = [](const ir::Node* erased) { return !erased->is_new; };
   // Building nodes that nothing reads changes nothing.
-  if (!journal.added.empty() &&
-      std::none_of(journal.added.begin(), journal.added.end(), is_in_model) &&
-      std::none_of(journal.touched.begin(), journal.touched.end(), is_old))
+  if (!journal.added.empty() && std::ranges::none_of(journal.added, is_in_model) &&
+      std::ranges::none_of(journal.touched, is_old))
     return false;
 
   transaction.keep();

@@ -74,8 +74,7 @@ std::unique_ptr<Model> copy_of(const Model& source) {
 
 std::vector<Node*> all_nodes(const Model& model) {
   std::vector<Node*> nodes;
-  for (const Graph* graph : model.graphs())
-    nodes.insert(nodes.end(), graph->nodes.begin(), graph->nodes.end());
+  for (const Graph* graph : model.graphs()) nodes.append_range(graph->nodes);
   return nodes;
 }
 

@@ -24,7 +24,7 @@ void check_against_definition(const Node& node) {
   const std::span declared(op.attributes.items, op.attributes.count);
   for (const Attribute& attribute : node.attributes) {
     const auto matches = [&](const GraftAttribute& item) { return item.name == attribute.name(); };
-    if (std::any_of(declared.begin(), declared.end(), matches)) continue;
+    if (std::ranges::any_of(declared, matches)) continue;
     std::vector<std::string> names;
     for (const auto& item : declared) names.emplace_back(item.name);
     fail("the op has no attribute \"", attribute.name(), '"', suggest(attribute.name(), names));
@@ -46,7 +46,7 @@ void check_size(const GraftShape& shape) {
 
 void apply_rule(const Node& node, std::span<const GraftType* const> inputs,
                 std::span<GraftType> outputs, bool at_run_time) {
-  std::fill(outputs.begin(), outputs.end(), Type().raw());
+  std::ranges::fill(outputs, Type().raw());
   const GraftInference inference{
       sizeof(GraftInference), const_cast<Node*>(&node), inputs.data(), inputs.size(),
       outputs.data(),         outputs.size(),           at_run_time};

@@ -9,8 +9,8 @@ bool GraftValue::is_back_edge() const {
 }
 
 bool GraftNode::is_used() const {
-  return control_user_count > 0 || std::any_of(outputs.begin(), outputs.end(),
-                                               [](auto* output) { return !output->uses.empty(); });
+  return control_user_count > 0 ||
+         std::ranges::any_of(outputs, [](auto* output) { return !output->uses.empty(); });
 }
 
 const GraftAttribute* GraftNode::find_attribute(std::string_view attribute) const {
@@ -104,8 +104,7 @@ const GraftLayout* Model::find_layout(std::string_view name) const {
 std::vector<Graph*> Model::graphs() const {
   std::vector<Graph*> all{root};
   for (size_t i = 0; i < all.size(); ++i)
-    for (const Node* node : all[i]->sorted())
-      all.insert(all.end(), node->subgraphs.begin(), node->subgraphs.end());
+    for (const Node* node : all[i]->sorted()) all.append_range(node->subgraphs);
   return all;
 }
 

@@ -11,8 +11,7 @@ std::string word_or_quoted(const std::string& text) {
   const auto is_word = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '.' || c == '/' || c == '-';
   };
-  const bool is_bare = !text.empty() && std::all_of(text.begin(), text.end(), is_word) &&
-                       text.find("//") == std::string::npos;
+  const bool is_bare = !text.empty() && std::ranges::all_of(text, is_word) && !text.contains("//");
   return is_bare ? text : quoted_text(text);
 }
 
@@ -59,11 +58,11 @@ std::vector<Node*> canonical_order(Graph& graph) {
   std::vector<Node*> order;
   std::unordered_set<Node*> seen;
   std::vector<Node*> starts;
-  const std::function<void(Node*)> visit = [&](Node* node) {
+  const auto visit = [&](this const auto& self, Node* node) -> void {
     if (!node || !seen.insert(node).second) return;
     for (const Value* input : node->inputs.values)
-      if (input) input->is_back_edge() ? starts.push_back(input->producer) : visit(input->producer);
-    for (Node* control : node->control_inputs) visit(control);
+      if (input) input->is_back_edge() ? starts.push_back(input->producer) : self(input->producer);
+    for (Node* control : node->control_inputs) self(control);
     order.push_back(node);
   };
   for (const Value* result : graph.results.values) visit(result->producer);
@@ -133,7 +132,7 @@ class Printer {
   static bool is_default(const Node& node, const Attribute& attribute) {
     return node.definition && [&] {
       const Attributes declared(node.definition->attributes);
-      return std::find(declared.begin(), declared.end(), attribute) != declared.end();
+      return std::ranges::contains(declared, attribute);
     }();
   }
 

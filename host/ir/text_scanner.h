@@ -47,7 +47,7 @@ class Scanner {
     if (peek() == '"') return quoted();
     const size_t start = at_;
     while (at_ < text_.size() && !rest().starts_with("//") &&
-           (is_letter(text_[at_]) || extra.find(text_[at_]) != std::string_view::npos))
+           (is_letter(text_[at_]) || extra.contains(text_[at_])))
       ++at_;
     if (at_ == start) expected("a name or a number");
     return std::string(text_.substr(start, at_ - start));

@@ -82,8 +82,7 @@ class OpenCode : public Code {
   // `number` is one that no other copy has had.
   OpenCode(const fs::path& path, const std::string& bytes, uint64_t number) {
     require_whole(std::istringstream(bytes), path);
-    if (bytes.find("$ORIGIN") == std::string::npos &&
-        bytes.find("${ORIGIN}") == std::string::npos) {
+    if (!bytes.contains("$ORIGIN") && !bytes.contains("${ORIGIN}")) {
       open_copy(respelled(copy_.emplace(path.filename()).path(), number), bytes, path);
     } else if (access(path.parent_path().c_str(), W_OK) == 0) {
       // It looks for its dependencies from its own folder, so the copy lies there for a moment.

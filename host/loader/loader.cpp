@@ -31,7 +31,7 @@ std::string hint_among(const std::vector<RegisteredPart>& parts, const std::stri
 bool is_optional_back_end(const std::string& stem) {
   std::ostringstream pipeline;
   pipeline << std::ifstream(shipped_configs_dir() / (stem + ".json")).rdbuf();
-  return pipeline.view().find(cat('"', stem, '"')) != std::string_view::npos;
+  return pipeline.view().contains(cat('"', stem, '"'));
 }
 
 }  // namespace

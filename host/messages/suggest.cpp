@@ -14,7 +14,7 @@ bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == s
 // Levenshtein's, blind to case.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
+  std::ranges::iota(row, 0UZ);
   for (const char letter : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 0; j < b.size(); ++j) {

@@ -128,7 +128,7 @@ OptimizeReport optimize_or_throw(const fs::path& model, const fs::path& output,
   const auto faulty = faulty_nodes(compiler->model());
   pin_shapes(compiler->model(), options.shapes);
   for (const ir::Node* node : faulty_nodes(compiler->model()))
-    require(std::ranges::count(faulty, node) > 0, "with these shapes, ", node->describe(), ": ",
+    require(std::ranges::contains(faulty, node), "with these shapes, ", node->describe(), ": ",
             node->fault);
   compiler->run_passes();
 

@@ -34,7 +34,7 @@ Attribute read_option(const std::string& name, const json& value, const Place& p
   if (value.is_number()) return {name, value.get<float>()};
   if (value.is_string()) return {name, value.get<std::string>()};
 
-  const auto all = [&](auto test) { return std::all_of(value.begin(), value.end(), test); };
+  const auto all = [&](auto test) { return std::ranges::all_of(value, test); };
   if (all(is_int64)) return {name, value.get<std::vector<int64_t>>()};
   if (all(std::mem_fn(&json::is_number))) return {name, value.get<std::vector<float>>()};
   if (all(std::mem_fn(&json::is_string))) return {name, value.get<std::vector<std::string>>()};

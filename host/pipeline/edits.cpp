@@ -33,8 +33,7 @@ std::vector<Position> find_all(Lists& lists, const std::string& name,
 
   std::vector<std::string> names;
   for (const Position& position : positions)
-    if (std::ranges::find(names, position.entry->name) == names.end())
-      names.push_back(position.entry->name);
+    if (!std::ranges::contains(names, position.entry->name)) names.push_back(position.entry->name);
 
   std::erase_if(positions, [&](const Position& position) { return position.entry->name != name; });
   if (positions.empty())

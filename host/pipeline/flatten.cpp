@@ -27,7 +27,7 @@ json entry_of(const Configured<Table>& configured) {
   // A default may be what JSON cannot hold, such as an infinity or no value at all.
   const Attributes defaults(part.options);
   for (const Attribute& option : configured.options)
-    if (std::ranges::find(defaults, option) == defaults.end())
+    if (!std::ranges::contains(defaults, option))
       entry["options"][option.name()] = value_of(configured.options, option.raw());
   return entry;
 }

@@ -115,7 +115,7 @@ class PipelineSchema {
     const json& type = rule.at("type");
     const auto types =
         (type.is_array() ? type : json::array({type})).get<std::vector<std::string>>();
-    if (std::ranges::find(types, value.type_name()) == types.end())
+    if (!std::ranges::contains(types, value.type_name()))
       place.fail("expected ", join(types, " or "), ", found ", value.type_name());
     if (value.is_string() && value.get<std::string>().empty()) place.fail("must not be empty");
     if (!value.is_object() || !rule.contains("properties")) return;

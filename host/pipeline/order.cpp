@@ -9,14 +9,10 @@
 namespace graft {
 namespace {
 
-bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 // Empty if none of them establishes the property.
 std::string establisher_among(const std::vector<PassEntry>& passes, const std::string& property) {
   for (const auto& [pass, repeat] : passes) {
-    if (pass.part && contains(strings_of(pass.part->establishes), property))
+    if (pass.part && std::ranges::contains(strings_of(pass.part->establishes), property))
       return pass.part->part.name;
     if (std::string name = establisher_among(repeat, property); !name.empty()) return name;
   }
@@ -27,7 +23,7 @@ std::string establisher_among(const std::vector<PassEntry>& passes, const std::s
 std::string shipped_establisher(const std::string& property) {
   std::string vendors;  // Graft's own passes, which have no dot, suit more pipelines.
   for (const PartReport& part : list_libraries(files_by_stem(shipped_plugins_dir(), ".so")).parts) {
-    if (!contains(part.establishes, property)) continue;
+    if (!std::ranges::contains(part.establishes, property)) continue;
     if (library_name_of(part.name) == part.name) return part.name;
     vendors = part.name;
   }

@@ -16,7 +16,7 @@ std::shared_ptr<Loader> make_loader(std::vector<std::filesystem::path> folders,
   std::error_code unreadable;
   for (const auto& folder : folders)
     require(is_directory(folder, unreadable), "no plugin folder \"", folder.string(), '"');
-  folders.insert(folders.end(), description.plugin_paths.begin(), description.plugin_paths.end());
+  folders.append_range(description.plugin_paths);
   return std::make_shared<Loader>(std::move(folders));
 }
 
@@ -54,7 +54,7 @@ std::vector<Part<GraftLayout>> load_layouts(
   for (const auto& executor : executors) {
     for (const std::string& name : strings_of(executor.part->layouts)) {
       auto layout = executor.place.blame([&] { return loader.find<GraftLayout>(name); });
-      if (std::ranges::find(layouts, layout) == layouts.end()) layouts.push_back(std::move(layout));
+      if (!std::ranges::contains(layouts, layout)) layouts.push_back(std::move(layout));
     }
   }
   return layouts;

@@ -21,7 +21,7 @@ bool numpy_lacks(DType dtype) { return dtype >= DType::bf16; }
 // Borrowed: descriptors are kept for the life of the process.
 PyArray_Descr* descriptor_of(DType dtype) {
   static std::array<PyArray_Descr*, detail::dtypes.size()> known{};
-  PyArray_Descr*& descriptor = known.at(static_cast<size_t>(dtype));
+  PyArray_Descr*& descriptor = known.at(std::to_underlying(dtype));
   if (!descriptor) [[unlikely]] {
     const std::string name = dtype == DType::string ? "object" : to_string(dtype);
     nb::object type = nb::str(name.c_str());
@@ -55,7 +55,7 @@ bool has_type(nb::handle array, DType dtype) {
 DType element_type(nb::handle array, DType likely) {
   if (has_type(array, likely)) return likely;
   const char kind = PyArray_DESCR(as_array(array))->kind;
-  if (std::string_view("OSUT").find(kind) != std::string_view::npos) return DType::string;
+  if (std::string_view("OSUT").contains(kind)) return DType::string;
   const nb::str name(nb::object(array.attr("dtype").attr("name")));
   const auto dtype = dtype_from_name(name.c_str());
   require(dtype.has_value(), "Graft has no element type ", name.c_str());
@@ -82,7 +82,7 @@ GraftTensor describe_array(nb::handle handle, DType dtype) {
   PyArrayObject* array = as_array(handle);
   const int rank = PyArray_NDIM(array);
   require(rank <= GRAFT_MAX_RANK, "rank ", rank, " is above the limit of ", GRAFT_MAX_RANK);
-  GraftTensor tensor{PyArray_DATA(array), static_cast<int32_t>(dtype), 1, {rank, {}}};
+  GraftTensor tensor{PyArray_DATA(array), std::to_underlying(dtype), 1, {rank, {}}};
   for (int axis = 0; axis < rank; ++axis)
     tensor.count *= tensor.shape.dims[axis] = PyArray_DIM(array, axis);
   return tensor;

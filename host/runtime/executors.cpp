@@ -138,7 +138,7 @@ const OpenExecutor& Executors::select(ir::Node& node) const {
   const auto& inputs = node.inputs.values;
   const ir::Value* typical = !inputs.empty() && inputs[0] ? inputs[0] : node.outputs.at(0);
   const char* usual = node.subgraphs.empty() ? "generic" : "control";
-  const bool lacks_usual = std::find(tried.begin(), tried.end(), usual) == tried.end();
+  const bool lacks_usual = !std::ranges::contains(tried, usual);
   fail("no executor runs it in ", typical->type.dtype(), "; tried ",
        tried.empty() ? "none" : join(tried), ".",
        lacks_usual ? cat(" Add \"", usual, "\" to \"executors\".") : "");

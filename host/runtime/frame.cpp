@@ -90,7 +90,7 @@ bool Frame::has_missed_before(const Segment& segment, PlanCache& cache) const {
   for (const Segment::Input& input : segment.inputs)
     for (const int64_t size : detail::dims_of(tensors[input.slot].shape))
       hash = hash * 1'000'003 + static_cast<size_t>(size);
-  if (std::ranges::find(cache.missed, hash) != cache.missed.end()) return true;
+  if (std::ranges::contains(cache.missed, hash)) return true;
   if (cache.missed.size() == 2 * plans_per_segment) cache.missed.erase(cache.missed.begin());
   cache.missed.push_back(hash);
   return false;
@@ -127,7 +127,7 @@ void Frame::set_shape(SlotId slot, const GraftShape& shape) {
   if (shape.rank == GRAFT_RANK_DEAD) return;
   const Shape dims = detail::from_abi(shape);
   const auto is_size = [](Dim dim) { return dim.is_static() && dim.raw() >= 0; };
-  require(shape.rank >= 0 && std::all_of(dims.begin(), dims.end(), is_size),
+  require(shape.rank >= 0 && std::ranges::all_of(dims, is_size),
           "the shape of an output is still unknown");
   tensor.count = product(dims).value();
   if (const Slot& declared = program_.slots[slot]; declared.layout)

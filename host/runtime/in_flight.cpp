@@ -41,7 +41,7 @@ void InFlight::before_planning(const Segment& segment) {
     const auto is_its_future = [&](const Access& pending) {
       const Step& step = *pending.step;
       return step.timing == Step::Timing::deferred &&
-             std::count(step.outputs.begin(), step.outputs.end(), input.slot) > 0;
+             std::ranges::contains(step.outputs, input.slot);
     };
     for (const auto& [executor, pending] : accesses_) {
       const auto future = std::find_if(pending.begin(), pending.end(), is_its_future);

@@ -35,7 +35,7 @@ ModelSource::ModelSource(const Bytes& bytes, SessionOptions options, const Mappe
 
 ModelSource ModelSource::feeding(const std::vector<std::string>& fed) const {
   ModelSource source = *this;
-  source.options_.fed.insert(source.options_.fed.end(), fed.begin(), fed.end());
+  source.options_.fed.append_range(fed);
   return source;
 }
 

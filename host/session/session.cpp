@@ -142,7 +142,7 @@ const std::vector<ValueSignature>& Session::optional_inputs() const {
 const Session& Session::feeding(const std::vector<std::string>& names) const {
   std::vector<std::string> fed;
   for (const ValueSignature& input : optional_inputs())
-    if (std::find(names.begin(), names.end(), input.name) != names.end()) fed.push_back(input.name);
+    if (std::ranges::contains(names, input.name)) fed.push_back(input.name);
   if (fed.empty()) return *this;
   if (const Session* known = loaded_->find_variant(fed)) return *known;
 

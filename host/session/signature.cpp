@@ -27,7 +27,7 @@ ValueSignature signature_of(const std::string& name, const Type& type) {
     }
     const std::string_view symbol = ir::symbol_name(dim.raw());
     const std::string text = symbol.empty() ? to_string(dim) : std::string(symbol);
-    signature.shape->push_back({-1, text.find('?') == std::string::npos ? text : ""});
+    signature.shape->push_back({-1, text.contains('?') ? "" : text});
   }
   return signature;
 }

@@ -14,9 +14,7 @@ std::vector<ControlGroup> control_groups(const std::string& controller, const fs
                                               std::getline(lines, controllers, ':') &&
                                               std::getline(lines, path);) {
     const bool is_version_2 = controllers.empty();
-    if (!is_version_2 &&
-        (',' + controllers + ',').find(',' + controller + ',') == std::string::npos)
-      continue;
+    if (!is_version_2 && !(',' + controllers + ',').contains(',' + controller + ',')) continue;
     const fs::path mount = root / "sys/fs/cgroup" / (is_version_2 ? "" : controller);
     // A container may have its own group mounted as the top one, where this walk ends.
     for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {

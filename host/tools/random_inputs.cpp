@@ -1,6 +1,5 @@
 #include "tools/random_inputs.h"
 
-#include <numeric>
 #include <random>
 
 #include "session/signature.h"
@@ -77,13 +76,13 @@ std::vector<std::vector<Sizes>> shapes_to_try(const std::vector<ValueSignature>&
   constexpr int64_t most_elements = int64_t{1} << 22;
   const std::vector<Sizes> smallest = choose_shapes(inputs, given, Sizes{1});
   const auto is_modest = [](const Sizes& shape, const Sizes& least) {
-    const double count = std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+    const double count = std::ranges::fold_left(shape, 1.0, std::multiplies());
     return shape == least || count <= most_elements;
   };
   std::vector<std::vector<Sizes>> choices;
   for (const Sizes& sizes : free_sizes) {
     std::vector<Sizes> shapes = choose_shapes(inputs, given, sizes);
-    if (std::ranges::equal(shapes, smallest, is_modest) && std::ranges::count(choices, shapes) == 0)
+    if (std::ranges::equal(shapes, smallest, is_modest) && !std::ranges::contains(choices, shapes))
       choices.push_back(std::move(shapes));
   }
   return choices;

@@ -31,7 +31,7 @@ Sizes normalize_axes(Ints axes, size_t rank) {
   Sizes result;
   for (const int64_t axis : axes) {
     const auto normal = static_cast<int64_t>(normalize_axis(axis, rank));
-    require(std::count(result.begin(), result.end(), normal) == 0, "axes ", axes, " repeat");
+    require(!std::ranges::contains(result, normal), "axes ", axes, " repeat");
     result.push_back(normal);
   }
   return result;

@@ -22,7 +22,7 @@ Sizes strides_in_memory(Tensor tensor, bool is_channels_last) {
 // A copy that writes its target in the order of memory.
 StridedCopy ordered_copy(const Sizes& box, const Strided& from, const Strided& to, Tensor like) {
   Sizes order = Sizes::filled(box.size(), 0);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::sort(order, std::greater(),
                     [&](int64_t axis) { return std::abs(to.strides[axis]); });
   return {permute(box, order),

@@ -91,7 +91,7 @@ void wait_for(const Builder& builder, Value value, std::vector<Node>& controls) 
   // A Switch is live whichever of its outputs is.
   if (node.has_trait(GRAFT_TRAIT_MAKES_DEAD) && !node.is("Merge"))
     node = builder.add("Identity", {value}).producer();
-  if (std::ranges::find(controls, node) == controls.end()) controls.push_back(node);
+  if (!std::ranges::contains(controls, node)) controls.push_back(node);
 }
 
 Value after(const Builder& builder, Value value, const std::vector<Node>& controls) {

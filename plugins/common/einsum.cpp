@@ -36,15 +36,14 @@ std::string expand(std::string term, size_t ellipsis_rank) {
 std::string implicit_output(std::string_view left) {
   std::string output(ellipsis);
   for (char c = 'A'; c <= 'z'; ++c)
-    if (std::count(left.begin(), left.end(), c) == 1) output += c;
+    if (std::ranges::count(left, c) == 1) output += c;
   return output;
 }
 
 std::string filter(std::string_view labels, std::string_view others, bool is_in) {
   std::string result;
   for (const char label : labels)
-    if ((others.find(label) != others.npos) == is_in && result.find(label) == result.npos)
-      result += label;
+    if (others.contains(label) == is_in && !result.contains(label)) result += label;
   return result;
 }
 

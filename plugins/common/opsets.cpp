@@ -54,8 +54,7 @@ int64_t first_opset_of(std::string_view op) {
   static const auto opsets = [] {
     std::unordered_map<std::string_view, int64_t> by_op;
     for (const auto& [opset, names] : new_ops)
-      for (const auto name : std::views::split(names, ' '))
-        by_op[{name.begin(), name.end()}] = opset;
+      for (const auto name : std::views::split(names, ' ')) by_op[std::string_view(name)] = opset;
     return by_op;
   }();
   const auto found = opsets.find(op);

@@ -53,7 +53,7 @@ Sizes Resize::axes(size_t rank) const {
   Sizes axes;
   for (size_t i = 0; i < (axes_.empty() ? rank : axes_.size()); ++i) {
     const auto axis = static_cast<int64_t>(axes_.empty() ? i : normalize_axis(axes_[i], rank));
-    require(std::count(axes.begin(), axes.end(), axis) == 0, "axis ", axis, " is named twice");
+    require(!std::ranges::contains(axes, axis), "axis ", axis, " is named twice");
     axes.push_back(axis);
   }
   return axes;

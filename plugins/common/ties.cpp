@@ -15,9 +15,8 @@ bool Tie::contains(Port port) const {
 }
 
 bool Tie::admits(Node node, const Placement& placement) const {
-  return std::all_of(ports.begin(), ports.end(), [&](Port port) {
-    return port.on(node).type().has_rank(placement.format.size());
-  });
+  return std::ranges::all_of(
+      ports, [&](Port port) { return port.on(node).type().has_rank(placement.format.size()); });
 }
 
 std::vector<Value> Tie::values(Node node, bool inside, bool is_output) const {

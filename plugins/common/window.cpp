@@ -50,7 +50,7 @@ Window::Window(const AttributeSource& attributes)
       output_shape_(at_least(0, attributes, "output_shape")) {
   if (auto_pad_ != AutoPad::not_set) return;
   const Ints pads = at_least(0, attributes, "pads");
-  pads_.assign(pads.begin(), pads.end());
+  pads_.assign_range(pads);
 }
 
 void Window::check(const Shape& input, const Shape& kernel) const {

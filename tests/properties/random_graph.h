@@ -202,7 +202,7 @@ class RandomGraph {
   Item attend(Item x) {
     x.name = call("Tanh", {x.name});
     List perm(x.dims.size());
-    std::iota(perm.begin(), perm.end(), 0);
+    std::ranges::iota(perm, 0);
     std::swap(perm.back(), perm[perm.size() - 2]);
     const std::string keys = call("Transpose", {unary(x).name}, cat("perm = ", perm));
     const std::string scores = call("MatMul", {x.name, keys});

@@ -21,7 +21,7 @@ std::filesystem::path write_graph(const std::string& graph) {
 
 // Puts quotes around a bare name.
 std::string as_entries(const std::string& passes) {
-  const bool bare = !passes.empty() && passes.find('"') == std::string::npos;
+  const bool bare = !passes.empty() && !passes.contains('"');
   return bare ? cat('"', passes, '"') : passes;
 }
 

@@ -52,9 +52,7 @@ Testbed::Testbed(const SessionOptions& options)
     : threads_(options.threads),
       pipeline_(load_pipeline(options.pipeline, options.plugins)),
       reference_(load_pipeline("verify", {})) {
-  const auto append = [](auto& list, const auto& more) {
-    list.insert(list.end(), more.begin(), more.end());
-  };
+  const auto append = [](auto& list, const auto& more) { list.append_range(more); };
   append(reference_.ops, pipeline_.ops);
   append(reference_.layouts, pipeline_.layouts);
   for (const auto& executor : reference_.executors) trusted_.insert(executor.part->part.name);

@@ -211,7 +211,7 @@ VerifyReport verify(const std::filesystem::path& model, const SessionOptions& op
     report.notes.emplace_back(
         "the reference is slow, so the passes were checked together; "
         "--each-pass checks each");
-  std::ranges::copy(judge.notes(), std::back_inserter(report.notes));
+  report.notes.append_range(judge.notes());
   for (const std::string& op : testbed.ops_without_reference(*original))
     report.notes.push_back(cat("no reference executor runs ", op, ", so its kernel is unchecked"));
   if (!report.fault || folder.empty()) return report;

@@ -81,7 +81,7 @@ void Checkpoints::run(Compiler& compiler, const PassEntry& entry) {
   PassReport usage;
   for (const PassReport& report : std::span(compiler.reports()).subspan(earlier_reports)) {
     usage.asks_executors |= report.asks_executors;
-    usage.evaluators.insert(report.evaluators.begin(), report.evaluators.end());
+    usage.evaluators.insert_range(report.evaluators);
   }
   checkpoints_.push_back({usage, recipe_of(entry, usage, compiler.pipeline()),
                           has_changed ? ir::copy_of(compiler.model()) : checkpoints_.back().graph});

@@ -104,7 +104,7 @@ class Watcher {
     try {
       const Paths named = read_description(options_.pipeline, &pipeline_files_).plugin_paths;
       plugin_folders_ = options_.plugins;
-      plugin_folders_.insert(plugin_folders_.end(), named.begin(), named.end());
+      plugin_folders_.append_range(named);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the round meets the same error.
     }
   }
@@ -119,8 +119,7 @@ class Watcher {
   Paths sources() const {
     Paths files;
     if (arguments_.build.empty()) return files;
-    for (const fs::path& folder : arguments_.sources)
-      for (const fs::path& file : sources_in(folder)) files.push_back(file);
+    for (const fs::path& folder : arguments_.sources) files.append_range(sources_in(folder));
     return files;
   }
 

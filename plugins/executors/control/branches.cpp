@@ -15,7 +15,7 @@ class Branches {
         arguments_(node.input_count() - 1),
         into_(node.output_count()),
         results_(into_.size()) {
-    std::iota(into_.begin(), into_.end(), 0);
+    std::ranges::iota(into_, 0);
   }
 
   void operator()(const Call& call) {
@@ -61,7 +61,7 @@ Kernel compile_switch(Node /*node*/) {
 
 Kernel compile_merge(Node node) {
   std::vector<int32_t> slots(node.input_count());
-  std::iota(slots.begin(), slots.end(), 0);
+  std::ranges::iota(slots, 0);
   std::ranges::copy(node.ints("slots"), slots.begin());
   return {[slots](const Preparation& preparation) {
     size_t live = 0;

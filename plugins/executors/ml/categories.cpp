@@ -234,7 +234,7 @@ Kernel compile_cast_map(Node node) {
       std::ranges::fill(y.span<GraftString>(), GraftString{"0.f", 3});  // As in ONNX Runtime.
 
     std::vector<int64_t> order(keys.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::sort(order, {}, [&](int64_t i) { return keys[i]; });
     for (int64_t rank = 0; rank < std::ssize(order); ++rank) {
       const int64_t place = sparse ? keys[order[rank]] : rank;

@@ -24,7 +24,7 @@ bool is_depthwise(Node node) { return DepthwiseConv::suits(Filter(node)); }
 bool is_pointwise(Node node) {
   const auto all_are = [&](const char* name, int64_t number) {
     const Ints items = node.ints(name);
-    return std::all_of(items.begin(), items.end(), [=](int64_t item) { return item == number; });
+    return std::ranges::all_of(items, [=](int64_t item) { return item == number; });
   };
   return Filter(node).taps == 1 && node.integer("group") == 1 && all_are("strides", 1) &&
          all_are("pads", 0);
@@ -37,7 +37,7 @@ bool stacks(const std::vector<Node>& group, Node previous, Node next) {
   // Later layers cannot see the values within earlier ones.
   for (const Node node : Nodes(group).first(group.size() - 1))
     for (const Use use : node.output().uses())
-      if (std::find(group.begin(), group.end(), use.node) == group.end()) return false;
+      if (!std::ranges::contains(group, use.node)) return false;
   if (is_depthwise(previous)) return is_pointwise(next);
   return previous == group[0] && is_depthwise(next) && previous.integer("group") == 1 &&
          WinogradConv::best_tile(previous, Filter(previous)) == 0;

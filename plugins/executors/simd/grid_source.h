@@ -20,7 +20,7 @@ inline bool has_one_grid(Node node, std::string_view op) {
 }
 
 inline bool comes_from(std::span<const Node> nodes, Value value) {
-  return value && std::ranges::find(nodes, value.producer()) != nodes.end();
+  return value && std::ranges::contains(nodes, value.producer());
 }
 
 // Whether `next` quantises the group's result, on a grid that comes from outside.

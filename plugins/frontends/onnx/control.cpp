@@ -91,7 +91,7 @@ Value move_axis(const Draft& node, Value value, int64_t from, int64_t to) {
   require(value.type().has_rank(), "scanning along an axis other than 0 needs a known rank");
   const size_t rank = value.type().rank();
   Sizes perm = Sizes::filled(rank, 0);
-  std::iota(perm.begin(), perm.end(), 0);
+  std::ranges::iota(perm, 0);
   const size_t moved = normalize_axis(from, rank);
   perm.erase(moved);
   perm.insert(normalize_axis(to, rank), moved);

@@ -33,8 +33,7 @@ fs::path locate(const fs::path& model, std::string_view location) {
     require(inside, "its external data \"", location, "\" is outside the model's folder");
   };
   const fs::path relative(location);
-  expect_inside(relative.is_relative() &&
-                std::find(relative.begin(), relative.end(), "..") == relative.end());
+  expect_inside(relative.is_relative() && !std::ranges::contains(relative, ".."));
 
   const std::array folders{fs::canonical(fs::absolute(model).parent_path()),
                            fs::canonical(model).parent_path()};

@@ -37,7 +37,7 @@ struct Survey {
 
 bool has_kind(const Settings& settings, std::initializer_list<Kind> kinds) {
   return std::ranges::any_of(
-      settings, [&](const auto& item) { return std::ranges::count(kinds, item.second->kind) > 0; });
+      settings, [&](const auto& item) { return std::ranges::contains(kinds, item.second->kind); });
 }
 
 // Whether the graph has a form for the op's tensors and graphs that the writer knows.
@@ -58,7 +58,7 @@ bool has_own_form(std::string_view op, const std::vector<Value>& inputs, const S
 bool comes_back(const std::vector<Value>& outputs, std::string_view op,
                 const std::vector<Value>& inputs, int64_t opset) {
   const auto was_read = [&](Value input) {
-    return !input || input.constant() || std::ranges::count(inputs, input) > 0;
+    return !input || input.constant() || std::ranges::contains(inputs, input);
   };
   const Node node = outputs.empty() ? Node() : outputs[0].producer(op);
   if (!node || node.outputs() != outputs || !std::ranges::all_of(node.inputs(), was_read))
@@ -109,7 +109,7 @@ int64_t remember_model(Graph graph, const proto::Model& model, std::string_view 
   proto::Opsets opsets = model.opsets;
   for (const auto& function : model.functions) {
     survey.add(function.body);
-    opsets.insert(function.opsets.begin(), function.opsets.end());
+    opsets.insert_range(function.opsets);
   }
   Message outer;
   outer.copy(bytes, {7, 8, 20, 25});
@@ -222,7 +222,7 @@ std::vector<Value> Scope::add_verbatim(const proto::Node& node, const std::vecto
                .output_count = declared.size(),
                .name = qualified(node.name)},
               builder_};
-  if (has_twins) draft.inputs.insert(draft.inputs.end(), twins.begin(), twins.end());
+  if (has_twins) draft.inputs.append_range(twins);
   attach_subgraphs(*this, draft, settings);
   return draft.finish();
 }

@@ -79,11 +79,11 @@ std::vector<std::string> GraphWriter::write(const std::vector<std::string>& want
   std::vector<std::string> names;
   for (const Value result : results) {
     const bool has_own_name = !result.constant() && !captures_.contains(result) &&
-                              std::ranges::count(names, name_of(result)) == 0;
+                              !std::ranges::contains(names, name_of(result));
     const std::string name = !wanted.empty() ? wanted[names.size()]
                              : has_own_name  ? name_of(result)
                                              : shared_.values.fresh("result");
-    const bool is_written = std::ranges::count(names, name) > 0;
+    const bool is_written = std::ranges::contains(names, name);
     names.push_back(name);
     if (is_written) continue;
     if (result.constant()) {
@@ -126,7 +126,7 @@ Draft GraphWriter::spelled(Node node) const {
     if (node.is("ConstantOfShape") && node.input(1))
       require(bool(node.input(1).constant()), "its value must be constant");
 
-    const bool is_standard = draft.op.find('.') == std::string::npos;
+    const bool is_standard = !draft.op.contains('.');
     require(!draft.op.starts_with("graft."), "there is no such op");
     if (is_standard) downgrade(draft, shared_.opset);
     while (!draft.inputs.empty() && !draft.inputs.back() && !node.is("Loop"))
@@ -187,7 +187,7 @@ void GraphWriter::add_node(const Draft& draft) {
     const auto declared = node.texts("declared");
     for (const Value output : node.outputs()) {
       const std::string& type = declared[output.index()];
-      if (!type.empty() && std::ranges::count(graph_.results(), output) == 0)
+      if (!type.empty() && !std::ranges::contains(graph_.results(), output))
         message_.message(13, Message().bytes(1, name_of_output(output)).bytes(2, type));
     }
     return;

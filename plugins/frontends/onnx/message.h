@@ -41,7 +41,7 @@ class Message {
     for (protozero::pbf_reader reader(encoded.data(), encoded.size()); reader;) {
       const char* first = reader.data().data();
       reader.next();
-      const bool is_wanted = std::find(except.begin(), except.end(), reader.tag()) == except.end();
+      const bool is_wanted = !std::ranges::contains(except, reader.tag());
       reader.skip();
       if (is_wanted) pieces_.back().own.append(first, reader.data().data());
     }

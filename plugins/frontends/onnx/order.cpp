@@ -14,8 +14,7 @@ proto::Names names_used_by(const proto::Node& node) {
   proto::Names names = node.inputs;
   std::erase(names, "");
   for (const auto& attribute : node.attributes)
-    if (const auto& graph = attribute.graph)
-      names.insert(names.end(), graph->captures.begin(), graph->captures.end());
+    if (const auto& graph = attribute.graph) names.append_range(graph->captures);
   return names;
 }
 
@@ -104,16 +103,16 @@ void select_outputs(proto::Graph& graph, const std::vector<std::string>& names) 
   outputs.reserve(names.size());
   for (const auto& name : names) {
     require(producers.contains(name), "the model has no value \"", name, "\" to give as an output");
-    const auto declared = std::find_if(graph.outputs.begin(), graph.outputs.end(),
-                                       [&](const auto& output) { return output.name == name; });
+    const auto declared = std::ranges::find_if(
+        graph.outputs, [&](const auto& output) { return output.name == name; });
     outputs.push_back(declared == graph.outputs.end() ? proto::ValueInfo{name} : *declared);
   }
   graph.outputs = std::move(outputs);
 
   std::unordered_set<std::string_view> needed(names.begin(), names.end());
   const auto is_needed = [&](const proto::Node& node) {
-    return std::any_of(node.outputs.begin(), node.outputs.end(),
-                       [&](std::string_view name) { return needed.contains(name); });
+    return std::ranges::any_of(node.outputs,
+                               [&](std::string_view name) { return needed.contains(name); });
   };
   for (const proto::Node& node : std::views::reverse(graph.nodes))
     if (is_needed(node))

@@ -18,7 +18,7 @@ constexpr int64_t first_ir_with_optional_inputs = 4;
 std::string_view opening_text(std::string_view bytes) {
   std::string_view text = bytes.substr(0, 4096);
   const auto is_binary = [](unsigned char byte) { return byte < '\t'; };
-  if (std::any_of(text.begin(), text.end(), is_binary)) return {};
+  if (std::ranges::any_of(text, is_binary)) return {};
   return text.substr(std::min(text.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), text.size()));
 }
 

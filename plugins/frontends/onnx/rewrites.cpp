@@ -19,13 +19,13 @@ bool only_ones_follow(const Type& type, int64_t axis) {
   if (axis == -1) return true;
   if (!type.has_rank()) return false;
   const Shape rest = type.shape().slice(normalize_axis(axis, type.rank()) + 1);
-  return std::all_of(rest.begin(), rest.end(), [](Dim dim) { return dim.is(1); });
+  return std::ranges::all_of(rest, [](Dim dim) { return dim.is(1); });
 }
 
 bool may_shrink(Value scales) {
   if (!scales.constant()) return true;
   const auto factors = scales.constant().to_vector<float>();
-  return std::any_of(factors.begin(), factors.end(), [](float factor) { return factor < 1; });
+  return std::ranges::any_of(factors, [](float factor) { return factor < 1; });
 }
 
 }  // namespace

@@ -120,7 +120,7 @@ void Scope::read(const proto::Node& node) {
     require(i < outputs.size(), "it names ", node.outputs.size(), " outputs, but has only ",
             outputs.size());
     // An input that a function hands back keeps its name.
-    if (is_call && std::find(inputs.begin(), inputs.end(), outputs[i]) != inputs.end()) {
+    if (is_call && std::ranges::contains(inputs, outputs[i])) {
       bind(node.outputs[i], outputs[i]);
     } else {
       define(node.outputs[i], outputs[i]);

@@ -143,7 +143,7 @@ class StridedSlice {
     const Value given = items(input, op_.ints(entries_));
     PerAxis<bool> is_open;
     for (const int64_t k : entries_) is_open.push_back(is_set(mask, k));
-    if (std::count(is_open.begin(), is_open.end(), true) == 0) return given;
+    if (!std::ranges::contains(is_open, true)) return given;
     if (given.constant() && steps.constant()) {
       auto chosen = given.constant().to_vector<int64_t>();
       for (int64_t i = 0; i < std::ssize(chosen); ++i)

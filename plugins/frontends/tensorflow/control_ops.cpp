@@ -59,7 +59,7 @@ Values while_loop(const Draft& op) {
   std::vector<size_t> order;
   for (size_t i = 0; i < count; ++i)
     (i > 0 && passes_through(function, i) ? order : carried).push_back(i);
-  order.insert(order.begin(), carried.begin(), carried.end());
+  order.insert_range(order.begin(), carried);
 
   const auto pick = [](const Values& values, const std::vector<size_t>& places) {
     Values picked;

@@ -9,8 +9,7 @@ constexpr size_t max_nodes = 1 << 21;
 
 // Without a Switch nothing is dead, and control inputs need not even be read.
 bool has_switch(const proto::Graph& graph) {
-  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
-                     [](const proto::Node& node) { return node.is_switch(); });
+  return std::ranges::any_of(graph.nodes, [](const proto::Node& node) { return node.is_switch(); });
 }
 
 bool is_variable(std::string_view op) {
@@ -24,7 +23,7 @@ class Walk {
 
   Import::Order from(const std::vector<proto::Reference>& wanted) {
     for (const auto& reference : wanted) roots_.push_back(graph_.find(reference.node));
-    std::reverse(roots_.begin(), roots_.end());
+    std::ranges::reverse(roots_);
     while (!roots_.empty() || !path_.empty()) {
       Import::Order& pending = path_.empty() ? roots_ : path_.back().pending;
       if (pending.empty()) {
@@ -58,7 +57,7 @@ class Walk {
     } catch (const Error& error) {
       fail("node \"", node.name, "\" (", node.op, "): ", error.what());
     }
-    std::reverse(pending.begin(), pending.end());
+    std::ranges::reverse(pending);
     path_.push_back({&node, std::move(pending)});
   }
 
@@ -115,7 +114,7 @@ void Import::check(Order nodes) {
   const auto include = [&](std::string_view name) {
     if (!has_function(name) || !called.insert(name).second) return;
     const Order body = order(function(name).body, function(name).results);
-    nodes.insert(nodes.end(), body.begin(), body.end());
+    nodes.append_range(body);
   };
   std::map<std::string_view, std::string_view> unknown;  // Each op with its first node.
   for (size_t next = 0; next < nodes.size();) {          // Calls add to the list.

@@ -148,8 +148,7 @@ Reference::Reference(std::string_view text) : node(text.substr(0, text.find(':')
 
 const Node* Graph::find(std::string_view name) const {
   if (const auto found = places.find(name); found != places.end()) return &nodes[found->second];
-  require(std::find(arguments.begin(), arguments.end(), name) != arguments.end(),
-          "there is no node \"", name, '"');
+  require(std::ranges::contains(arguments, name), "there is no node \"", name, '"');
   return nullptr;
 }
 

@@ -44,7 +44,7 @@ size_t Scope::first_of_group(const proto::Reference& reference) const {
   if (!node) return 0;
   if (import_.has_function(node->op)) {
     const auto& names = function(node->op).result_names;
-    return std::find(names.begin(), names.end(), reference.group) - names.begin();
+    return std::ranges::find(names, reference.group) - names.begin();
   }
   for (const auto& [op, group, first] : later_groups)
     if (node->op.starts_with(op) && reference.group.starts_with(group)) return first;
@@ -88,8 +88,8 @@ Scope::Entry Scope::read_node(const proto::Node& node) const {
   for (const auto& input : node.inputs) {
     const Edge& source = edge(input);
     draft.inputs.push_back(source.value);
-    conditions.insert(source.conditions.begin(), source.conditions.end());
-    gates.insert(gates.end(), source.gates.begin(), source.gates.end());
+    conditions.insert_range(source.conditions);
+    gates.append_range(source.gates);
   }
   if (node.op == "ControlTrigger") return {};
   if (node.op == "Enter" && draft.flag("is_constant") && draft.input(0).constant())
@@ -97,11 +97,11 @@ Scope::Entry Scope::read_node(const proto::Node& node) const {
 
   for (const auto control : node.controls)
     if (const auto found = entries_.find(control); found != entries_.end())
-      gates.insert(gates.end(), found->second.gates.begin(), found->second.gates.end());
+      gates.append_range(found->second.gates);
   // Most gates add no condition to those of the data, and would only hinder the passes.
   std::erase_if(gates, [&](const Gate& gate) {
     const size_t before = conditions.size();
-    conditions.insert(gate.conditions.begin(), gate.conditions.end());
+    conditions.insert_range(gate.conditions);
     return conditions.size() == before;
   });
   if (is_loop_boundary(node.op)) {
@@ -114,8 +114,8 @@ Scope::Entry Scope::read_node(const proto::Node& node) const {
   if (node.op == "Exit" || conditions.size() > most_conditions) conditions = {{&node, 0}};
 
   Entry entry;
-  const auto computed = std::find_if(values.begin(), values.end(), [&](Value value) {
-    return value.producer() && std::count(draft.inputs.begin(), draft.inputs.end(), value) == 0;
+  const auto computed = std::ranges::find_if(values, [&](Value value) {
+    return value.producer() && !std::ranges::contains(draft.inputs, value);
   });
   if (computed == values.end()) {
     entry.gates = gates;
@@ -146,7 +146,7 @@ Scope::Entry Scope::read_merge(const proto::Node& node) const {
     if (!entry) entry = inputs.back();
   }
   require(bool(entry), "it has no input from outside its loop");
-  std::replace(inputs.begin(), inputs.end(), Value(), entry);
+  std::ranges::replace(inputs, Value(), entry);
   const Values values = draft_of(node).add({"Merge", inputs, {}, 2});
   const Conditions conditions{{&node, 0}};
   return {{{values[0], conditions}, {values[1], conditions}}, {{values[0].producer(), conditions}}};

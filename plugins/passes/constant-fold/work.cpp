@@ -53,7 +53,7 @@ double steps_of(Node node) {
     product *= count_of(input);
   }
   if (op == "Einsum") return node.input_count() == 2 ? std::sqrt(product * result) : product;
-  return std::ranges::count(quadratic_ops, op) > 0 ? sum * sum : 0;
+  return std::ranges::contains(quadratic_ops, op) ? sum * sum : 0;
 }
 
 }  // namespace

@@ -102,8 +102,7 @@ class Flattener {
       for (Value& input : spec.inputs) input = guard(input);
     if (node.is("If")) spec.inputs[0] = guard(spec.inputs[0]);
     const auto is_guarded = [&](Value input) { return guarded_.contains(input); };
-    if (std::none_of(spec.inputs.begin(), spec.inputs.end(), is_guarded))
-      spec.control_inputs.push_back(pivot());
+    if (std::ranges::none_of(spec.inputs, is_guarded)) spec.control_inputs.push_back(pivot());
 
     const Node twin = twins_[node] = rewriter_.add(spec);
     for (const Value output : twin.outputs()) {

@@ -106,7 +106,7 @@ bool replace_layer(Rewriter& rewriter, Node node, Value x, Value weights, std::v
 bool is_padded(Node conv) {
   const Ints pads = conv.ints("pads");
   return conv.text("auto_pad").starts_with("SAME") ||
-         std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; });
+         std::ranges::any_of(pads, [](int64_t pad) { return pad != 0; });
 }
 
 // s * Conv(x, w, b) + t  =>  Conv(x, s*w, s*b + t)

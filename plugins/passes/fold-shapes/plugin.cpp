@@ -56,7 +56,7 @@ bool fold_reshape(Rewriter& rewriter, Node node, bool for_file) {
       inferred = axis;
     }
   }
-  if (std::count(folded.begin(), folded.end(), -1) > 1) return false;
+  if (std::ranges::count(folded, -1) > 1) return false;
   if (inferred && !is_inferable(node, *target, folded, *inferred, for_file)) return false;
   Rewriter::replace(node, rewriter.add("Reshape", {node.input(0), rewriter.list(folded)}));
   return true;
@@ -86,7 +86,7 @@ void release_measured_tensors(const PassRun& run, Graph graph, Liveness& livenes
     if (node.is_erased() || node.output_count() != 1 || !node.output().type().elements()) continue;
     if (liveness.may_be_dead(node)) continue;
     const auto inputs = node.inputs();
-    const bool measures = std::any_of(inputs.begin(), inputs.end(), [&](Value input) {
+    const bool measures = std::ranges::any_of(inputs, [&](Value input) {
       return node.has_trait(GRAFT_TRAIT_READS_SHAPES) ? input && input.producer()
                                                       : measurements.contains(input);
     });

@@ -70,8 +70,8 @@ class GroupFinder {
   void add_dequantizers(Node reader, std::vector<Node>& members) const {
     for (const Value input : reader.inputs()) {
       const Node node = input.producer("DequantizeLinear");
-      if (is_free(node) && input.only_user() == reader &&
-          std::ranges::find(members, node) == members.end() && run_.executor_extends(members, node))
+      if (is_free(node) && input.only_user() == reader && !std::ranges::contains(members, node) &&
+          run_.executor_extends(members, node))
         members.push_back(node);
     }
   }

@@ -117,7 +117,7 @@ bool sink_past_reduction(Rewriter& rewriter, Node node) {
   for (const int64_t axis : perm) {
     if (node.flag("keepdims")) {
       left.push_back(axis);
-    } else if (std::ranges::count(axes, axis) == 0) {
+    } else if (!std::ranges::contains(axes, axis)) {
       left.push_back(axis - std::ranges::count_if(axes, [&](int64_t gone) { return gone < axis; }));
     }
   }

@@ -284,8 +284,7 @@ void lower_to_onnx(const PassRun& run) {
                           respell("ReduceMin", reduce_as_integers),
                           respell("Conv", state_pads),
                           respell("ConstantOfShape", fill)};
-  for (const auto& more : {list_rules(), axis_order_rules()})
-    rules.insert(rules.end(), more.begin(), more.end());
+  for (const auto& more : {list_rules(), axis_order_rules()}) rules.append_range(more);
   run.apply(rules);
 }
 

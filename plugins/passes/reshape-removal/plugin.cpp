@@ -21,7 +21,7 @@ bool is_static_reshape(Node node) {
 bool is_worth_removing(Node node) {
   const std::vector<Use> uses = node.output().uses();
   return node.expected_shape(0) ||
-         std::any_of(uses.begin(), uses.end(), [](const Use& use) { return bool{use.node}; });
+         std::ranges::any_of(uses, [](const Use& use) { return bool{use.node}; });
 }
 
 void remove_reshapes(const PassRun& run) {

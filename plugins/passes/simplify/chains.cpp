@@ -92,10 +92,10 @@ struct Cuts {
     const auto by =
         slice.input(4) ? constant_integers(slice.input(4)) : std::vector<int64_t>(first->size(), 1);
     if (!by || std::ranges::find_first_of(*along, axes) != along->end()) return false;
-    starts.insert(starts.end(), first->begin(), first->end());
-    ends.insert(ends.end(), last->begin(), last->end());
-    axes.insert(axes.end(), along->begin(), along->end());
-    steps.insert(steps.end(), by->begin(), by->end());
+    starts.append_range(*first);
+    ends.append_range(*last);
+    axes.append_range(*along);
+    steps.append_range(*by);
     return true;
   }
 };

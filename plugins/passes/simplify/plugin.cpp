@@ -23,7 +23,7 @@ Rule bypass_if(std::string op, const std::function<bool(Node)>& does_nothing) {
 }
 
 bool all_equal(const std::optional<std::vector<int64_t>>& items, int64_t number) {
-  return items && std::count(items->begin(), items->end(), number) == std::ssize(*items);
+  return items && std::ranges::count(*items, number) == std::ssize(*items);
 }
 
 bool keeps_dtype(Node node) { return node.input(0).dtype() == node.output().dtype(); }
@@ -71,7 +71,7 @@ bool cast_like(Rewriter& rewriter, Node node) {
 
 Sizes first_axes(size_t rank) {
   Sizes axes = Sizes::filled(rank, 0);
-  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::iota(axes, 0);
   return axes;
 }
 
@@ -83,7 +83,7 @@ std::optional<Sizes> permutation_of(Node transpose) {
   const Type input = transpose.input(0).type();
   if (!input.has_rank()) return std::nullopt;
   Sizes reversed = first_axes(input.rank());
-  std::reverse(reversed.begin(), reversed.end());
+  std::ranges::reverse(reversed);
   return reversed;
 }
 
@@ -131,7 +131,7 @@ bool target_suits(Node reshape, const Type& source) {
   if (reshape.flag("allowzero")) return true;
   const auto target = constant_integers(reshape.input(1));
   if (!target) return false;
-  const bool infers = std::count(target->begin(), target->end(), -1) > 0;
+  const bool infers = std::ranges::contains(*target, -1);
   for (size_t axis = 0; axis < target->size(); ++axis) {
     if ((*target)[axis] != 0) continue;
     if (infers || !source.has_rank() || axis >= source.rank() ||

@@ -81,7 +81,7 @@ class Conditional {
     const auto read = [&](Value value) {
       if (!value || value.constant()) return true;
       if (is_outside(liveness_.of(value))) {
-        if (std::ranges::count(operands_, value) == 0) operands_.push_back(value);
+        if (!std::ranges::contains(operands_, value)) operands_.push_back(value);
         return true;
       }
       const Node node = value.producer();
@@ -105,7 +105,7 @@ class Conditional {
       for (const Node control : node.control_inputs()) {
         if (!is_outside(liveness_.of(control))) {
           pending.push_back(control);
-        } else if (std::ranges::count(controls_, control) == 0) {
+        } else if (!std::ranges::contains(controls_, control)) {
           controls_.push_back(control);
         }
       }
@@ -120,7 +120,7 @@ class Conditional {
     if (!condition.type().has_rank(0))
       condition = builder.add("Reshape", {condition, builder.list(Sizes())});
     NodeSpec spec{.op = "If", .inputs = {condition}, .output_count = 2 * merges_.size()};
-    spec.inputs.insert(spec.inputs.end(), operands.begin(), operands.end());
+    spec.inputs.append_range(operands);
     for (const size_t taken : {first, first + 1}) {
       const Builder branch = builder.subgraph();
       std::vector<Value> arguments = operands;

@@ -15,7 +15,7 @@ struct Operands {
     }
     for (const Node node : frame.nodes) {
       for (const Node control : node.control_inputs())
-        if (!frame.contains(control) && std::ranges::count(controls, control) == 0)
+        if (!frame.contains(control) && !std::ranges::contains(controls, control))
           controls.push_back(control);
       if (node.is("Enter")) {
         if (node.flag("is_constant") || node.output().use_count() == 0)
@@ -30,7 +30,7 @@ struct Operands {
   }
 
   void add_invariant(Value inner, Value outer) {
-    if (std::ranges::count(inside, inner) > 0) return;
+    if (std::ranges::contains(inside, inner)) return;
     inside.push_back(inner);
     outside.push_back(outer);
   }
@@ -77,7 +77,7 @@ class Extractor {
       pending.pop_back();
       const bool is_given = node.is("Enter") || copies_.contains(node.output());
       if (!frame_.contains(node) || is_given || !needed.insert(node).second) continue;
-      for (const Node earlier : predecessors(node)) pending.push_back(earlier);
+      pending.append_range(predecessors(node));
     }
     return needed;
   }

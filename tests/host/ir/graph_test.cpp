@@ -93,7 +93,7 @@ TEST(TextForm, RandomGraphsRoundTrip) {
   int parsed = 0;
   for (uint32_t seed = 0; seed < 60; ++seed) {
     const std::string once = printed(RandomGraph(seed).text());
-    if (once.find("...") != std::string::npos) continue;  // A long constant was left out.
+    if (once.contains("...")) continue;  // A long constant was left out.
     ASSERT_EQ(printed(once), once);
     ++parsed;
   }

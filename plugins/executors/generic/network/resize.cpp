@@ -52,7 +52,7 @@ void resize(const Call& call, const ResizeAxes& axes, float extrapolation, SlabR
   // Axes that shrink go first, so that no step is larger than both the input and the output.
   // The last axis, whose rows are the shortest, gets the smallest step.
   std::vector<size_t> order(axes.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::erase_if(order, [&](size_t i) { return axes[i].is_identity(); });
   const auto shrinks = [&](size_t i) { return axes[i].output < axes[i].input; };
   std::reverse(std::stable_partition(order.begin(), order.end(), shrinks), order.end());

@@ -12,7 +12,7 @@ using Inputs = std::span<const Dim>;
 bool is_large(Dim dim) { return dim.is_static() && !std::in_range<int32_t>(dim.value()); }
 
 // A tensor's integers wrap around, where a Dim's overflow is an error.
-bool may_overflow(Inputs x) { return std::any_of(x.begin(), x.end(), is_large); }
+bool may_overflow(Inputs x) { return std::ranges::any_of(x, is_large); }
 
 // Rounds towards zero, which takes knowing the signs.
 Dim truncating_div(Dim a, Dim b) {

@@ -39,8 +39,7 @@ Op elementwise(std::string_view name, Arity inputs, const Attributes& attributes
                                               "Mean",       "Equal",     "And",       "Or",  "Xor",
                                               "BitwiseAnd", "BitwiseOr", "BitwiseXor"};
   uint32_t traits = GRAFT_TRAIT_PURE | GRAFT_TRAIT_ELEMENTWISE;
-  if (std::count(std::begin(commutative), std::end(commutative), name) != 0)
-    traits |= GRAFT_TRAIT_COMMUTATIVE;
+  if (std::ranges::contains(commutative, name)) traits |= GRAFT_TRAIT_COMMUTATIVE;
   return {.name = std::string(name),
           .inputs = inputs,
           .attributes = attributes,

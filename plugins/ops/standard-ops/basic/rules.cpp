@@ -46,7 +46,7 @@ DType common_dtype(DType a, DType b) {
 void require_choice(const Inference& op, const char* attribute,
                     std::initializer_list<std::string_view> choices) {
   const std::string_view choice = op.text(attribute);
-  if (std::find(choices.begin(), choices.end(), choice) == choices.end())
+  if (!std::ranges::contains(choices, choice))
     fail("attribute \"", attribute, "\" is \"", choice, "\"; it must be one of ", join(choices));
 }
 

@@ -275,7 +275,7 @@ TEST(DeadValues, SurviveEveryPass) {
           "%r = Reshape(%x, %row) %m = MatMul(%r, %w) after(%pivot) %v = Mul(%m, %k)",
           "%r = Reshape(%x, %row) %m = MatMul(%r, %w) %v = Mul(%m, %k) after(%pivot)",
       }) {
-    const bool has_waiter = std::string_view(nodes).find("%waiter") != std::string_view::npos;
+    const bool has_waiter = std::string_view(nodes).contains("%waiter");
     expect_both_ways(
         with_switch(cat(R"(
       %pivot = Identity(%yes)
