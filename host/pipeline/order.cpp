@@ -12,7 +12,8 @@ namespace {
 // Empty if none of them establishes the property.
 std::string establisher_among(const std::vector<PassEntry>& passes, const std::string& property) {
   for (const auto& [pass, repeat] : passes) {
-    if (pass.part && std::ranges::contains(strings_of(pass.part->establishes), property))
+    const GraftNames names = pass.part ? pass.part->establishes : GraftNames{};
+    if (std::ranges::contains(std::span(names.items, names.count), property))
       return pass.part->part.name;
     if (std::string name = establisher_among(repeat, property); !name.empty()) return name;
   }

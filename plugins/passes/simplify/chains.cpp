@@ -1,5 +1,8 @@
 #include "chains.h"
 
+// GCC takes the part of std::sort that is for long lists to be reachable with Sizes.
+#pragma GCC diagnostic ignored "-Warray-bounds"
+
 #include "common/axes.h"
 #include "common/lossless.h"
 #include "common/patterns.h"
