@@ -17,6 +17,7 @@ endif()
 # OpenMP's threads outlive every model, so their code must stay mapped.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 graft_add_plugin(dnnl ${sources} KEEP_LOADED)
+target_compile_features(dnnl PRIVATE cxx_std_23)
 target_include_directories(dnnl SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 target_link_libraries(dnnl PRIVATE graft::common ${DNNL_LIBRARY} ${OpenMP_CXX_LIBRARIES})
 install(TARGETS dnnl DESTINATION lib/graft/plugins COMPONENT dnnl)
