@@ -4,6 +4,7 @@ add_library(graft_fuzz_support OBJECT EXCLUDE_FROM_ALL
 target_link_libraries(graft_fuzz_support PUBLIC graft_tools)
 add_dependencies(graft_fuzz_support graft_plugins)
 
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 add_custom_target(graft_fuzzers)
 foreach(name onnx graphdef text npy run)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz_${name}.cpp)

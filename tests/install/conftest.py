@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import venv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,6 +85,18 @@ def user(tmp_path, source_dir):
     folder = tmp_path / "home"
     folder.mkdir()
     return User(folder, source_dir)
+
+
+@pytest.fixture(scope="session")
+def debian_runtime(tmp_path_factory):
+    """The variables that choose Debian's own GCC libraries over those of a newer compiler."""
+    folder = tmp_path_factory.mktemp("runtime")
+    listing = ["dpkg-query", "--listfiles", "libstdc++6", "libgcc-s1", "libgomp1"]
+    for file in map(Path, subprocess.check_output(listing, text=True).splitlines()):
+        if (soname := re.fullmatch(r"(.*\.so\.\d+)[\d.]*", file.name)) and not file.is_symlink():
+            (folder / soname[1]).symlink_to(file)
+    assert (folder / "libstdc++.so.6").exists()
+    return {"LD_LIBRARY_PATH": str(folder)}
 
 
 @pytest.fixture(scope="session")

@@ -75,13 +75,18 @@ def test_it_takes_only_the_runtime_from_the_system(prefix, site, user):
         assert stems(loaded - own) <= RUNTIME
 
 
+@pytest.mark.parametrize("runtime", ["the compiler's", "Debian's"])
 @pytest.mark.parametrize("first", ["graft", "frameworks"])
-def test_it_runs_beside_the_frameworks(first, prefix, site, user, source_dir):
+def test_it_runs_beside_the_frameworks(
+    first, runtime, debian_runtime, prefix, site, user, source_dir
+):
     script = {"before": FRAMEWORKS, "after": MATCH_A_PATTERN}
     if first == "graft":
         script = {"before": MATCH_A_PATTERN, "after": FRAMEWORKS + MATCH_A_PATTERN}
     path = f"{site}:{sysconfig.get_path('platlib')}:{source_dir / 'tests'}"
     variables = {"PYTHONPATH": path, "GRAFT_MODEL_CACHE": MODELS["ocr-cls"].fetch().parent}
+    if runtime == "Debian's":
+        variables |= debian_runtime
     user.check_module(prefix / "bin/python", **script, **variables, HOME=user.folder)
 
 
