@@ -17,15 +17,15 @@ import pytest
         ("cmake", "exit 127", "needs CMake 4.4, and cmake is missing."),
     ],
 )
-def test_it_refuses_before_any_work(tool, script, message, source_dir, tmp_path):
+def test_it_refuses_before_any_work(tool, script, message, source_dir, tmp_path, monkeypatch):
     dev = shutil.copy(source_dir / "dev", tmp_path)
     (tmp_path / tool).write_text(f"#!/bin/sh\n{script}\n")
     (tmp_path / tool).chmod(0o755)
-
-    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CXX": os.environ.get("CXX", "")}
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     if tool == "c++":
-        del variables["CXX"]
-    process = subprocess.run([dev, "build"], env=variables, capture_output=True, text=True)
+        monkeypatch.delenv("CXX", raising=False)
+
+    process = subprocess.run([dev, "build"], capture_output=True, text=True, check=False)
     assert process.returncode == 1
     [line] = process.stderr.splitlines()
     assert message in line
