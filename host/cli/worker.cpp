@@ -35,7 +35,7 @@ struct SharedFiles {
   static int take(const char* variable) {
     const char* inherited = std::getenv(variable);
     if (!inherited) return checked(memfd_create(variable, 0), "memfd_create");
-    const int file = std::atoi(inherited);
+    const int file = std::stoi(inherited);
     unsetenv(variable);  // A program that the worker starts is no worker.
     return file;
   }

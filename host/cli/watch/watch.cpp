@@ -132,7 +132,7 @@ class Watcher {
   void build() {
     std::this_thread::sleep_for(poll_interval);  // An editor saves a file in several steps.
     memory_.sources.take_changes(sources());
-    // NOLINTNEXTLINE(cert-env33-c): the user has given this command to be run by a shell.
+    // NOLINTNEXTLINE(bugprone-command-processor): the user gave this command, for a shell.
     if (std::system(cat("exec >&2 </dev/null\n", arguments_.build).c_str()) != 0)
       listener_.failed("the build failed");
   }
