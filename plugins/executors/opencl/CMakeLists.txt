@@ -1,4 +1,4 @@
-# Builds with Graft, or alone: cmake -B build -Dgraft_DIR="$(graft --cmake-dir)"
+# Builds with Graft, or alone: cmake -B build -DCMAKE_BUILD_TYPE=Release -Dgraft_DIR="$(graft --cmake-dir)"
 cmake_minimum_required(VERSION 4.4)
 project(graft-opencl LANGUAGES CXX)
 
@@ -19,5 +19,6 @@ graft_add_plugin(opencl ${sources} KEEP_LOADED)
 target_include_directories(opencl SYSTEM PRIVATE ${OPENCL_HPP_FOLDER})
 target_compile_definitions(opencl PRIVATE
   CL_TARGET_OPENCL_VERSION=120 CL_HPP_TARGET_OPENCL_VERSION=120 CL_HPP_MINIMUM_OPENCL_VERSION=120)
+target_compile_features(opencl PRIVATE cxx_std_23)
 target_link_libraries(opencl PRIVATE graft::common OpenCL::OpenCL clblast)
 install(TARGETS opencl DESTINATION lib/graft/plugins COMPONENT opencl)

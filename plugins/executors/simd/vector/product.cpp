@@ -21,6 +21,14 @@ struct Lookahead {
   int64_t step;
 };
 
+// Hides where a pointer comes from. Otherwise the compiler works out all that a tile's end needs
+// before its inner loop, and spills that loop's registers to keep it.
+template <class T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 // Each step of the inner loop looks ahead once for each cache line of weights that it reads.
 constexpr int64_t lines_of(int64_t width) { return (width + 15) / 16; }
 
@@ -56,7 +64,8 @@ HWY_INLINE void add_stretch(std::array<Vec, Height * Width>& sums,
   }
   constexpr int64_t lines = lines_of(width);
   for (; k < end; ++k, right += width) {
-    GRAFT_UNROLL for (int64_t i = 0; i < lines; ++i, ahead.address += ahead.step)
+    GRAFT_UNROLL for (int64_t i = 0; i < lines;
+                      ++i, ahead.address = opaque(ahead.address + ahead.step))
         __builtin_prefetch(ahead.address, 0, 2);
     add_products<Height, Width>(sums, left, k, right);
   }
@@ -85,14 +94,6 @@ HWY_INLINE void add_pairs(std::array<Vec, Height * Width>& sums,
     }
     add_products<Height, Width>(sums, left, k + 2, right + 2 * width);
   }
-}
-
-// Hides where a pointer comes from. Otherwise the compiler works out all that a tile's end needs
-// before its inner loop, and spills that loop's registers to keep it.
-template <class T>
-HWY_INLINE T* opaque(T* pointer) {
-  asm volatile("" : "+r"(pointer));
-  return pointer;
 }
 
 template <int Height, int Width>
