@@ -127,12 +127,16 @@ void prepare_pad(const Preparation& op, Strided from, Strided to, Mode mode) {
   const std::vector<int64_t> pads = op.input(1).to_vector<int64_t>();
   const Margins margins = pad_margins(in.size(), std::vector<Dim>(pads.begin(), pads.end()),
                                       listed_integers(op.input(3)));
-  const Sizes before = sizes_of(margins.before);
-  const Sizes after = sizes_of(margins.after);
+  Sizes before = sizes_of(margins.before);
+  Sizes after = sizes_of(margins.after);
 
   Sizes kept = in;
   for (size_t i = 0; i < in.size(); ++i) {
     kept[i] += std::min<int64_t>(before[i], 0) + std::min<int64_t>(after[i], 0);
+    if (kept[i] < 0) {  // The cropping goes on into the other end's padding.
+      kept[i] = before[i] = 0;
+      after[i] = op.output().dim(static_cast<int64_t>(i));
+    }
     from.offset += std::max<int64_t>(-before[i], 0) * from.strides[i];
     to.offset += std::max<int64_t>(before[i], 0) * to.strides[i];
   }
@@ -186,9 +190,8 @@ Kernel compile_box_copy(Node node, ChannelsLast stored) {
         AttributeSource(node).choice<Mode>("mode", {"constant", "edge", "reflect", "wrap"});
     return strided_kernel(stored, [mode](const auto&... given) { prepare_pad(given..., mode); });
   }
-  const bool to_space = node.is("DepthToSpace");
-  return strided_kernel(
-      stored, Blocks{node.integer("blocksize"), to_space, to_space && node.text("mode") != "DCR"});
+  return strided_kernel(stored, Blocks{node.integer("blocksize"), node.is("DepthToSpace"),
+                                       node.text("mode") != "DCR"});
 }
 
 }  // namespace graft

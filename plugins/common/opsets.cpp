@@ -46,6 +46,8 @@ constexpr std::pair<int64_t, std::string_view> new_ops[] = {
     {24, "Swish TensorScatter"},
     {26, "BitCast CumProd"},
     {27, "CausalConvWithState LinearAttention"},
+    {28, "SwiGLU"},
+    {29, "DequantizePacked Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp Pack Unpack"},
 };
 
 }  // namespace

@@ -127,19 +127,20 @@ std::vector<Resize::Mapping> Resize::mappings(const Sizes& input, Tensor scales,
 double Resize::source_position(const Mapping& mapping, int64_t index) const {
   const auto x = static_cast<double>(index);
   const auto input = static_cast<double>(mapping.input);
+  const auto steps = static_cast<double>(mapping.output - 1);
   const double length = mapping.length;
   const double centred = (x + 0.5) * input / length - 0.5;
   switch (transform_) {
     case Transform::half_pixel: return centred;
     case Transform::half_pixel_symmetric:
       return centred + input / 2 * (1 - static_cast<double>(mapping.output) / length);
-    case Transform::pytorch_half_pixel: return length > 1 ? centred : 0;
-    case Transform::align_corners: return length > 1 ? x * (input - 1) / (length - 1) : 0;
+    case Transform::pytorch_half_pixel: return steps > 0 ? centred : 0;
+    case Transform::align_corners: return steps > 0 ? x * (input - 1) / steps : 0;
     case Transform::asymmetric: return x * input / length;
     case Transform::tf_half_pixel_for_nn: return centred + 0.5;
     default: {
       const double span = (mapping.roi_end - mapping.roi_start) * (input - 1);
-      return mapping.roi_start * (input - 1) + (length > 1 ? x * span / (length - 1) : span / 2);
+      return mapping.roi_start * (input - 1) + (steps > 0 ? x * span / steps : span / 2);
     }
   }
 }

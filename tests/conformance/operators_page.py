@@ -3,7 +3,7 @@
 import json
 import subprocess
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import onnx
@@ -44,21 +44,25 @@ def paragraph(text):
     return textwrap.fill(text, 100, break_on_hyphens=False)
 
 
+def listed(entries, entry_of):
+    """How many cases the entries cover, and their table."""
+    counts = Counter(map(entry_of, suite.CASES))
+    rows = [(", ".join(f"`{name}`" for name in e.cases), counts[e], e.reason) for e in entries]
+    return sum(counts[e] for e in entries), table(("Cases", "Count", "Reason"), rows)
+
+
 def conformance_section():
-    refusals = [suite.refusal_of(case) for case in suite.CASES]
-    refused = sum(refusal is not None for refusal in refusals)
+    refused, refusals = listed(suite.REFUSALS, suite.refusal_of)
+    disputed, disputes = listed(suite.DISPUTES, suite.dispute_of)
     random = sum(map(suite.is_random, suite.CASES))
-    right = len(suite.CASES) - refused - random
-    rows = [
-        (", ".join(f"`{name}`" for name in r.cases), refusals.count(r), r.reason)
-        for r in suite.REFUSALS
-    ]
+    right = len(suite.CASES) - refused - disputed - random
     summary = paragraph(
         f"Of the {len(suite.CASES):,} cases of onnx {onnx.__version__}, {right:,}"
         f" ({right / len(suite.CASES):.1%}) give their expected outputs, {random} draw random"
         f" numbers, and these {refused} are refused with an error."
     )
-    return [summary, table(("Cases", "Count", "Reason"), rows)]
+    rest = f"The other {disputed} run, but miss expected outputs that are at fault."
+    return [summary, refusals, rest, disputes]
 
 
 def generated():

@@ -37,9 +37,13 @@ def test_what_cannot_run_is_reported():
         backend.run(MODEL, [A])
 
 
-def test_onnx_runs_its_cases_through_it():
+def test_onnx_runs_its_cases_through_it(monkeypatch):
+    # Generating the node cases takes seconds, and test_backend_suite.py runs them.
+    monkeypatch.setattr(onnx.backend.test.loader, "load_node_model_tests", list)
     runner = onnx.backend.test.BackendTest(backend, __name__)
-    runner.include("^test_(sequence_model1|operator_addmm|strnorm_model_monday_empty_output)_cpu$")
+    runner.include(
+        "^test_(sequence_model1|single_relu_model|strnorm_model_monday_empty_output)_cpu$"
+    )
     result = runner.test_suite.run(unittest.TestResult())
     assert result.wasSuccessful()
     assert result.testsRun - len(result.skipped) == 3

@@ -4,7 +4,7 @@ import onnx
 import pytest
 
 import graft
-from conformance.suite import CASES, assert_matches, data_sets, is_random, refusal_of
+from conformance.suite import CASES, assert_matches, data_sets, is_random, refusal_of, tolerances
 from host.optimize.written import check, ops_of, run_in_onnxruntime
 
 
@@ -39,7 +39,7 @@ def test_case(case, tmp_path):
 
     for feeds, expected in data_sets(case):
         for original in outcome(run_in_onnxruntime, source, feeds):
-            assert_matches(run_in_onnxruntime(target, feeds), original)
+            assert_matches(run_in_onnxruntime(target, feeds), original, **tolerances(case))
         if not refusal_of(case):
             session = graft.InferenceSession(target, pipeline="reference", threads=1)
-            assert_matches(session.run(None, feeds), expected)
+            assert_matches(session.run(None, feeds), expected, **tolerances(case))

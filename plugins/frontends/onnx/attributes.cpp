@@ -1,6 +1,7 @@
 #include "attributes.h"
 
 #include "tensors.h"
+#include "types.h"
 
 namespace graft::onnx {
 namespace {
@@ -51,6 +52,12 @@ bool is_tensor(const Draft& node, std::string_view name, Kind kind) {
          (begins("nodes_") || begins("leaf_") || begins("class_") || begins("target_"));
 }
 
+// The two that can bring in an element type that none of the model's tensors has.
+bool names_result_type(std::string_view op, std::string_view attribute) {
+  return (op == "Cast" && attribute == "to") ||
+         (op == "QuantizeLinear" && attribute == "output_dtype");
+}
+
 }  // namespace
 
 void set_attributes(Draft& node, const Settings& settings, const std::string& path) {
@@ -63,6 +70,9 @@ void set_attributes(Draft& node, const Settings& settings, const std::string& pa
     } else if (is_tensor(node, name, attribute->kind)) {
       node.inputs.push_back(as_constant(node.builder, *attribute, path));
       tensors.emplace_back(name);
+    } else if (attribute->kind == Kind::integer && names_result_type(node.op, name) &&
+               attribute->integers[0] != 0) {
+      node.attributes.set({std::string(name), element_type(attribute->integers[0])});
     } else if (attribute->kind != Kind::graph) {
       node.attributes.set(translate(std::string(name), *attribute));
     }

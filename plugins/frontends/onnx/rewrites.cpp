@@ -1,6 +1,7 @@
 #include "rewrites.h"
 
 #include <limits>
+#include <utility>
 
 namespace graft::onnx {
 namespace {
@@ -104,6 +105,32 @@ void resize_asymmetrically(Draft& resize) {
       resize.add_step("Resize", {x, {}, resize.add_step("Max", {scales, one})}, attributes);
   resize.inputs = {grown, {}, resize.add_step("Min", {scales, one})};
   attributes.set({"nearest_mode", "ceil"});
+}
+
+// Gemm(a, b, c)  =>  MatMul(a, b) * alpha + c * beta
+// Since opset 29, `a` may have any rank. Passes and executors can still count on two matrices.
+void spell_out_unless_matrices(Draft& gemm) {
+  const Value a = gemm.required_input(0);
+  const Value b = gemm.required_input(1);
+  if (a.type().has_rank(2)) return;
+  const Attributes given = std::exchange(gemm.attributes, {});
+  const auto is_set = [&](const char* name) { return given.has(name) && given.flag(name); };
+  const auto factor = [&](const char* name) { return given.has(name) ? given.real(name) : 1; };
+  const auto times = [&](Value x, float number) {
+    if (number == 1) return x;
+    return gemm.add_step("Mul", {x, gemm.add_step("CastLike", {gemm.builder.scalar(number), a})});
+  };
+  const Value left = is_set("transA") && !a.type().has_rank(1)
+                         ? gemm.add_step("Einsum", {a}, {{"equation", "...ij->...ji"}})
+                         : a;
+  // Either order insists on a matrix.
+  const Sizes order = is_set("transB") ? Sizes{1, 0} : Sizes{0, 1};
+  const Value right = gemm.add_step("Transpose", {b}, {{"perm", order}});
+  const Value product = times(gemm.add_step("MatMul", {left, right}), factor("alpha"));
+  const Value c = factor("beta") == 0 ? Value() : gemm.input(2);
+  gemm.op = c ? "Add" : "Identity";
+  gemm.inputs = {product};
+  if (c) gemm.inputs.push_back(times(c, factor("beta")));
 }
 
 // The scale and the bias had one element for each group: [a,b]  =>  [a,a,a,b,b,b]

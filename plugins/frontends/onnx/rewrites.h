@@ -13,6 +13,7 @@ void ignore_negative_indices(Draft& one_hot);
 void normalize_each_activation(Draft& batch_norm);
 void omit_empty_inputs(Draft& resize);
 void resize_asymmetrically(Draft& resize);
+void spell_out_unless_matrices(Draft& gemm);
 void spread_over_channels(Draft& group_norm);
 void train_if_statistics_are_wanted(Draft& batch_norm);
 

@@ -4,6 +4,7 @@
 
 #include "common/wire_fields.h"
 #include "external_data.h"
+#include "types.h"
 
 namespace graft::onnx {
 namespace {
@@ -54,7 +55,7 @@ class Elements {
  public:
   Elements(Graph graph, const proto::Tensor& tensor, const std::string& path)
       : tensor_(tensor),
-        dtype_(dtype_from_number(tensor.data_type)),
+        dtype_(element_type(tensor.data_type)),
         shape_(Ints(tensor.dims)),
         byte_size_(byte_size_of(dtype_, shape_)) {
     require(dtype_ != DType::string || !(tensor.raw_data || tensor.is_external),

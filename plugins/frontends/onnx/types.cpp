@@ -53,7 +53,7 @@ Type tensor_type(std::string_view message) {
     }
   }
   if (element == 0) return {};
-  const Type type(dtype_from_number(element));
+  const Type type(element_type(element));
   return dims ? type.with_shape(*dims) : type;
 }
 
@@ -93,6 +93,13 @@ Type any_type(std::string_view message, int depth) {
 }
 
 }  // namespace
+
+DType element_type(int64_t number) {
+  require(number != 27 && number != 28, "the element type ",
+          number == 27 ? "float6e2m3" : "float6e3m2",
+          " is not supported; export the model with floats of 4 or 8 bits");
+  return dtype_from_number(number);
+}
 
 Type parse_type(std::string_view message) { return any_type(message, 0); }
 

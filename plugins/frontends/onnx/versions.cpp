@@ -74,6 +74,7 @@ std::vector<Difference> differences() {
       "ReduceL1",   "ReduceL2",  "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
       "ReduceMean", "ReduceMin", "ReduceProd",   "ReduceSumSquare"};
   const std::vector<std::string_view> softmaxes{"Hardmax", "LogSoftmax", "Softmax"};
+  const Attribute old_alpha{"alpha", 25.0F / 46}, old_beta{"beta", 21.0F / 46};
   constexpr int64_t removed = std::numeric_limits<int64_t>::max();
 
   return {
@@ -118,6 +119,7 @@ std::vector<Difference> differences() {
       {{"Reshape"}, 14, Gained{{"allowzero", 0}}},
       {{"Shape"}, 15, Gained{{"start", 0}}},
       {{"Shape"}, 15, Gained{"end"}},
+      {{"RoiAlign"}, 16, Gained{{"coordinate_transformation_mode", "output_half_pixel"}}},
       {{"RoiAlign"}, 16, HadDefault{{"coordinate_transformation_mode", "output_half_pixel"}}},
       {reductions, 18, BecameInput{"axes", 1}},
       {reductions, 18, Gained{{"noop_with_empty_axes", 0}}},
@@ -128,6 +130,16 @@ std::vector<Difference> differences() {
       {{"GridSample"}, 20, ValueRenamed{"mode", "bilinear", "linear"}},
       {{"GridSample"}, 20, ValueRenamed{"mode", "bicubic", "cubic"}},
       {{"GroupNormalization"}, 21, spread_over_channels},
+      {{"Attention"}, 25, Gained{{"left_window_size", -1}}},
+      {{"Attention"}, 25, Gained{{"right_window_size", -1}}},
+      {{"SpaceToDepth"}, 28, Gained{{"mode", "DCR"}}},
+      {{"CausalConvWithState"}, 29, Gained{{"dilation", 1}}},
+      {{"HammingWindow"}, 29, Gained{old_alpha}},
+      {{"HammingWindow"}, 29, Gained{old_beta}},
+      {{"HammingWindow"}, 29, HadDefault{old_alpha}},
+      {{"HammingWindow"}, 29, HadDefault{old_beta}},
+      {{"LinearAttention"}, 29, Gained{{"v_num_heads", 0}}},
+      {{"MeanVarianceNormalization"}, 29, Gained{{"epsilon", 1e-9F}}},
       {{"Scatter"}, removed, OpRenamed{"ScatterElements"}},
       {{"Upsample"}, removed, OpRenamed{"Resize"}},
       {{"Upsample"}, removed, resize_asymmetrically},
@@ -235,6 +247,7 @@ std::span<const Difference* const> rows_of(std::string_view op) {
 void upgrade(Draft& node, int64_t opset) {
   for (const Difference* row : rows_of(node.op))
     if (opset < row->since) std::visit(Apply{node}, row->change);
+  if (node.op == "Gemm" && opset >= 29) spell_out_unless_matrices(node);
 }
 
 void downgrade(Draft& node, int64_t opset) {

@@ -5,7 +5,7 @@
 
 namespace graft::onnx {
 
-inline constexpr int64_t newest_opset = 27;
+inline constexpr int64_t newest_opset = 29;
 
 // Respells a node of the given opset as one of the newest. May add nodes that feed it.
 void upgrade(Draft& node, int64_t opset);

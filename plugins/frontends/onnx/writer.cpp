@@ -30,16 +30,24 @@ void write_file(const std::string& path, const Fill& fill) {
   require(file.good(), "cannot write ", path, ": ", std::strerror(errno));
 }
 
+// Some forms are younger than their op.
+int64_t first_opset_for(Node node) {
+  const auto takes = [&] { return node.input(0).dtype(); };
+  if (node.is("Equal") && takes() == DType::string) return 19;
+  if (node.is("Mod") && is_float(takes()) && !node.flag("fmod")) return 28;
+  if (node.is("BitShift") && !is_unsigned(takes())) return 28;
+  if ((node.is("ScatterElements") || node.is("ScatterND")) && node.text("reduction") == "mean")
+    return 29;
+  return node.is("HammingWindow") ? 29 : first_opset_of(node.op());
+}
+
 // For a model that came from another format.
 int64_t lowest_opset_for(Graph model) {
   int64_t opset = default_written_opset;
-  for (const Graph graph : model.with_subgraphs()) {
-    for (const Node node : graph.nodes()) {
-      const bool compares_strings = node.is("Equal") && node.input(0).dtype() == DType::string;
-      const int64_t first = compares_strings ? 19 : first_opset_of(node.op());
-      if (first != no_opset) opset = std::max(opset, first);
-    }
-  }
+  for (const Graph graph : model.with_subgraphs())
+    for (const Node node : graph.nodes())
+      if (const int64_t first = first_opset_for(node); first != no_opset)
+        opset = std::max(opset, first);
   return opset;
 }
 
@@ -47,7 +55,9 @@ int64_t lowest_opset_for(Graph model) {
 int64_t ir_version_for(std::string_view original, int64_t opset) {
   for (Fields fields(original); fields.next(); fields.skip())
     if (fields.number() == 1) return std::max<int64_t>(fields.integer(), 4);
-  return opset < 19 ? 8 : opset < 21 ? 9 : opset < 23 ? 10 : opset < 24 ? 11 : opset < 25 ? 12 : 13;
+  constexpr std::array opsets_that_raised_it{19, 21, 23, 24, 25, 28};
+  return 8 +
+         std::ranges::count_if(opsets_that_raised_it, [&](int since) { return opset >= since; });
 }
 
 bool fixes_more(const Type& known, const Type& declared) {

@@ -7,6 +7,7 @@ GRAFT_PLUGIN(registry) {
   graft::ops::add_network_ops(library.ops);
   graft::ops::add_text_ops(library.ops);
   graft::ops::add_signal_ops(library.ops);
+  graft::ops::add_packing_ops(library.ops);
   graft::ops::add_sampling_ops(library.ops);
   graft::ops::add_control_ops(library.ops);
   graft::ops::add_function_ops(library.ops);

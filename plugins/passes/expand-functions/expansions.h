@@ -31,6 +31,7 @@ using Expansions = std::map<std::string, Expansion, std::less<>>;
 
 void add_standard_expansions(Expansions& table);
 void add_quantized_expansions(Expansions& table);
+void add_packing_expansions(Expansions& table);
 void add_transformer_expansions(Expansions& table);
 void add_microsoft_expansions(Expansions& table);
 void add_microsoft_attention_expansions(Expansions& table);

@@ -57,6 +57,10 @@ Expr concat(Exprs parts, int64_t axis);
 
 // Adds nothing where `x` is omitted or already has the type.
 Expr cast(const Expr& x, DType dtype);
+// In float32, unless it is float64. A formula of narrow floats is rounded once, at its end.
+inline Expr widened(const Expr& x) {
+  return x && x.dtype() == DType::f64 ? x : cast(x, DType::f32);
+}
 // A number takes the type of the other choice.
 Expr where(const Expr& condition, const Term& yes, const Term& no);
 

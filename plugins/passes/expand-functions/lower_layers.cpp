@@ -62,8 +62,11 @@ Exprs softmax_across_rows(const Function& f) {
   if (axis + 1 == static_cast<int64_t>(rank) || (axis == 1 && rank <= 4)) return {};
   const Expr shifted = f[0] - reduce("ReduceMax", f[0], axis);
   const Expr powers = op("Exp", {shifted});
-  const Expr sum = reduce("ReduceSum", powers, axis);
-  return {f.node().is("Softmax") ? powers / sum : shifted - op("Log", {sum})};
+  const auto sum = [&](const Expr& x) { return reduce("ReduceSum", x, axis); };
+  if (f.node().is("Softmax")) return {powers / sum(powers)};
+  // Next to the 1 of a largest element, small powers would be lost.
+  const Expr ones = op("Floor", {powers});
+  return {shifted - op("Log1p", {sum(powers - ones) + (sum(ones) - 1)})};
 }
 
 Exprs hardmax(const Function& f) {

@@ -8,6 +8,7 @@ Expansions all_expansions() {
   Expansions table;
   add_standard_expansions(table);
   add_quantized_expansions(table);
+  add_packing_expansions(table);
   add_transformer_expansions(table);
   add_microsoft_expansions(table);
   add_microsoft_attention_expansions(table);

@@ -115,8 +115,8 @@ Expr middle_zero_points(const Function& f, const Expr& scales, const Expr& like)
 Exprs matmul_n_bits(const Function& f) {
   require(!f[4], "the input \"g_idx\" is not supported");
   if (is_float(f[0].dtype()) && size_of(f[0].dtype()) == 2) {
-    const Terms widened{cast(f[0], DType::f32), f[1], f[2], f[3], f[4], f[5]};
-    return {cast(op(std::string(f.node().op()), widened, f.node().attributes()), f[0].dtype())};
+    const Terms operands{cast(f[0], DType::f32), f[1], f[2], f[3], f[4], f[5]};
+    return {cast(op(std::string(f.node().op()), operands, f.node().attributes()), f[0].dtype())};
   }
   const int64_t depth = f.integer("K");
   const int64_t columns = f.integer("N");

@@ -8,8 +8,10 @@ namespace {
 
 Exprs mean_variance_normalization(const Function& f) {
   const auto mean = [&](const Expr& x) { return op("ReduceMean", {x, Sizes(f.ints("axes"))}); };
-  const Expr centred = f[0] - mean(f[0]);
-  return {centred / (op("Sqrt", {mean(centred * centred)}) + 1e-9)};
+  const Expr x = widened(f[0]);
+  const Expr centred = x - mean(x);
+  const Expr deviation = op("Sqrt", {mean(centred * centred)});
+  return {cast(centred / (deviation + f.real("epsilon")), f[0].dtype())};
 }
 
 Exprs bernoulli(const Function& f) {
@@ -160,7 +162,7 @@ void add_standard_expansions(Expansions& table) {
   table["BlackmanWindow"] = [](const Function& f) { return cosine_window(f, 0.42, 0.5, 0.08); };
   table["HannWindow"] = [](const Function& f) { return cosine_window(f, 0.5, 0.5, 0); };
   table["HammingWindow"] = [](const Function& f) {
-    return cosine_window(f, 25.0 / 46, 21.0 / 46, 0);
+    return cosine_window(f, f.real("alpha"), f.real("beta"), 0);
   };
 
   table["NegativeLogLikelihoodLoss"] = [](const Function& f) {

@@ -1,6 +1,7 @@
 """Ops of old opsets keep their meaning."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper, numpy_helper
 
@@ -13,10 +14,14 @@ from plugins.frontends.onnx_models import (
     parse,
     random,
     run,
+    run_in_onnxruntime,
 )
 
 X = random(2, 4, 3, 5)
 CHANNELS = random(4)
+ALIGNED = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+GEMM = random(5, 4), CHANNELS
+NORM = np.float32([[1], [2], [3], [4]]).repeat(4, 1)
 
 
 def one_node(opset, op, inputs, attributes, outputs=1):
@@ -47,6 +52,8 @@ def one_node(opset, op, inputs, attributes, outputs=1):
         (10, "Resize", [X, np.float32([1, 1, 2.5, 0.6])], {"mode": "linear"}, 1),
         (10, "RoiAlign", [X, np.float32([[0, 1, 3, 2]]), np.int64([1])], {"output_width": 2}, 1),
         (16, "GridSample", [X, random(2, 3, 3, 2)], {"mode": "bilinear"}, 1),
+        (19, "Resize", [X, np.float32([]), np.float32([1, 1, 0.5, 0.7])], ALIGNED, 1),
+        (17, "HammingWindow", [np.array(9)], {}, 1),
         (17, "DFT", [X[..., :2]], {}, 1),
         (11, "Resize", [X, np.float32([]), np.float32([]), np.int64([2, 4, 7, 4])], {}, 1),
         (11, "Squeeze", [X[:1, :1]], {"axes": [1]}, 1),
@@ -66,8 +73,20 @@ def one_node(opset, op, inputs, attributes, outputs=1):
     ],
     ids=lambda value: value if isinstance(value, str | int) else "",
 )
-def test_old_forms(opset, op, inputs, attributes, outputs):
-    assert_agrees_with_onnxruntime(one_node(opset, op, inputs, attributes, outputs), x=inputs[0])
+def test_old_forms(opset, op, inputs, attributes, outputs, tmp_path):
+    model = one_node(opset, op, inputs, attributes, outputs)
+    assert_agrees_with_onnxruntime(model, x=inputs[0])
+
+    source, target = tmp_path / "source.onnx", tmp_path / "target.onnx"
+    onnx.save(model, source)
+    graft.optimize(source, target, verify=False)
+    feeds = {"x": inputs[0]}
+    assert_close(run_in_onnxruntime(onnx.load(target), feeds), run_in_onnxruntime(model, feeds))
+
+
+def test_the_newest_opset_is_known(capfd):
+    assert run(one_node(onnx.defs.onnx_opset_version(), "Neg", [X], {}), x=X)
+    assert not capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -79,12 +98,15 @@ def test_old_forms(opset, op, inputs, attributes, outputs):
         (1, "Selu", [X], {}, 1.0507 * np.where(X < 0, 1.6732 * np.expm1(X), X)),
         (6, "Add", [X, CHANNELS], {"broadcast": 1, "axis": 1}, X + CHANNELS[:, None, None]),
         (6, "PRelu", [X, CHANNELS], {}, np.where(X < 0, X * CHANNELS[:, None, None], X)),
+        (6, "Mul", [X, X[0, 0, 0]], {"broadcast": 1}, X * X[0, 0, 0]),
+        (6, "Gemm", [X[0, 0], *GEMM], {"broadcast": 1}, X[0, 0] @ GEMM[0] + GEMM[1]),
+        (6, "BatchNormalization", [X, *NORM], {"is_test": 1, "epsilon": 0.0}, (X - 3) / 2 + 2),
         (6, "Dropout", [X], {"is_test": 1}, X),
     ],
     ids=lambda value: value if isinstance(value, str | int) else "",
 )
 def test_forms_older_than_onnxruntime_reads(opset, op, inputs, attributes, expected):
-    assert_close(run(one_node(opset, op, inputs, attributes), x=X), [expected])
+    assert_close(run(one_node(opset, op, inputs, attributes), x=inputs[0]), [expected])
 
 
 @pytest.mark.parametrize(("opset", "expected"), [(9, [0, 0]), (11, [0, 1])])
@@ -96,6 +118,27 @@ def test_a_negative_index_of_one_hot(opset, expected):
 @pytest.mark.parametrize(("opset", "dtype"), [(9, np.float32), (10, bool)])
 def test_the_type_of_a_dropout_mask(opset, dtype):
     assert_close(run(one_node(opset, "Dropout", [X], {}, 2), x=X), [X, np.ones(X.shape, dtype)])
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("Cast", {"to": onnx.TensorProto.FLOAT6E2M3}),
+        ("QuantizeLinear", {"output_dtype": onnx.TensorProto.FLOAT6E3M2}),
+    ],
+)
+def test_floats_of_six_bits_are_refused_by_name(op, attributes):
+    with pytest.raises(graft.Error, match=r"float6e.m. is not supported"):
+        load(one_node(28, op, [X] if op == "Cast" else [X, random()], attributes))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.uint64, np.float16, np.float64])
+def test_the_mean_of_a_scatter_does_not_overflow(dtype):
+    limits = np.finfo(dtype) if np.dtype(dtype).kind == "f" else np.iinfo(dtype)
+    x = np.array([limits.min, limits.max], dtype)
+    inputs = [x, np.int32([0, 1, -2, -1]), np.tile(x, 2)]
+    (y,) = run(one_node(29, "ScatterElements", inputs, {"reduction": "mean"}), x=x)
+    assert y.tolist() == x.tolist()
 
 
 def test_softmax_of_unknown_rank():

@@ -7,7 +7,9 @@ from onnx import TensorProto, helper, numpy_helper
 import graft
 from plugins.frontends.onnx_models import load, model_of, run
 
-ELEMENT_TYPES = sorted(set(TensorProto.DataType.keys()) - {"UNDEFINED", "STRING"})
+ELEMENT_TYPES = sorted(
+    set(TensorProto.DataType.keys()) - {"UNDEFINED", "STRING", "FLOAT6E2M3", "FLOAT6E3M2"}
+)
 
 
 def value_of(tensor):
@@ -96,6 +98,7 @@ def test_bad_sparse_initializers(indices, shape, message):
         ({"dims": [2**40]}, "has 0 bytes of data"),
         ({"dims": [2**40, 2**40]}, "overflows"),
         ({"dims": [-1]}, "negative"),
+        ({"data_type": TensorProto.FLOAT6E2M3}, "float6e2m3 is not supported"),
         ({"data_type": 99}, "no element type 99"),
         ({"data_type": TensorProto.STRING, "raw_data": bytes(16)}, "raw bytes"),
     ],

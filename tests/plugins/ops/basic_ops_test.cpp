@@ -114,7 +114,7 @@ TEST(BadOperands, AreRefusedByTheShapeRule) {
       {"%a: f32[2,3], %b: f32[2,4]", "%y = Concat(%a, %b) {axis = 0}", "differ on axis 1"},
       {"%a: f32[3]", "%y = Split(%a, %two)", "does not split"},
       {"%a: f32[3]", "%y = Slice(%a, %zero, %end, %zero, %zero)", "step is zero"},
-      {"%a: f32[3]", "%p = const i64[2] [-4, 5] %y = Pad(%a, %p)", "crop more"},
+      {"%a: f32[3]", "%p = const i64[2] [-4, 0] %y = Pad(%a, %p)", "crop more"},
       {"%a: f32[3]", "%y = Expand(%a, %minus_one)", "negative size"},
       {"%a: f32[3]", "%y = Tile(%a, %end)", "overflows"},
       {"%a: f32[3]", "%y = ReduceSum(%a, %one)", "outside rank 1"},

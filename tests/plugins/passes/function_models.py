@@ -5,11 +5,11 @@ import subprocess
 
 import numpy as np
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from plugins.frontends.onnx_models import load, model_of, run_in_onnxruntime
 
 RNG = np.random.default_rng(0)
-OPSETS = [helper.make_opsetid("", 24), helper.make_opsetid("com.microsoft", 1)]
 
 
 def values(*shape):
@@ -19,7 +19,8 @@ def values(*shape):
 class Call:
     """`op` on some arrays, of which None is an omitted input. `outputs` has x for a wanted one."""
 
-    def __init__(self, op, *inputs, outputs="x", **attributes):
+    def __init__(self, op, *inputs, outputs="x", opset=24, **attributes):
+        self.opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
         domain, _, name = op.rpartition(".")
         self.feeds = {f"x{i}": np.asarray(x) for i, x in enumerate(inputs) if x is not None}
         self.node = helper.make_node(
@@ -44,7 +45,7 @@ class Call:
             if known == "types":
                 info.type.tensor_type.ClearField("shape")
         del model.opset_import[:]
-        model.opset_import.extend(OPSETS)
+        model.opset_import.extend(self.opsets)
         return model
 
     def run(self, known="shapes", pipeline="default"):
@@ -52,10 +53,12 @@ class Call:
         return session.run(None, {} if known == "values" else self.feeds)
 
     def expected(self):
+        """By ONNX Runtime, or by ONNX's reference for the opsets that it does not load."""
+        if self.opsets[0].version > 28:
+            return ReferenceEvaluator(self.model()).run(None, self.feeds)
         return run_in_onnxruntime(self.model(), self.feeds)
 
     def check(self, expected=None, known=("values", "shapes", "ranks")):
-        """By default, ONNX Runtime says what is right."""
         expected = expected or self.expected()
         for level in known:
             for pipeline in ("default", "reference"):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from onnx.reference import ReferenceEvaluator
 
 import graft
 from plugins.frontends.onnx_models import assert_close, load, parse
@@ -21,6 +20,23 @@ def past(tokens):
     return values(2, 2, tokens, 8), values(2, 2, tokens, 6)
 
 
+def newest(op, *inputs, **attributes):
+    return Call(op, *inputs, opset=29, **attributes)
+
+
+def linear_attention(heads, states, tokens=5, **attributes):
+    qkv = values(2, tokens, 3 * heads), values(2, tokens, 6), values(2, tokens, 4 * states)
+    gates = -abs(values(2, tokens, 3 * states)), values(2, tokens, states)
+    attributes |= {"q_num_heads": heads, "kv_num_heads": 2}
+    return newest("LinearAttention", *qkv, None, *gates, **attributes)
+
+
+def causal_conv(tokens, **attributes):
+    operands = values(2, 3, tokens), values(3, 1, 4), values(3)
+    return newest("CausalConvWithState", *operands, outputs="xx", **attributes)
+
+
+CHOICES = np.int32([[4, 0], [4, 4], [1, 0]])
 CALLS = {
     "grouped heads": attention(),
     "one group": attention(kv_heads=1, scale=0.3),
@@ -30,6 +46,19 @@ CALLS = {
     "a row that sees no key": attention(np.tri(3, k=-1, dtype=bool)),
     "weights": attention(np.tri(3, dtype=bool), outputs="x__x", qk_matmul_output_mode=3),
     "padding": attention(None, None, None, np.int64([2, 3])),
+    "a window": attention(None, *past(5), left_window_size=2, right_window_size=1, opset=29),
+    "the widest window": attention(left_window_size=2**62, right_window_size=2**62, opset=29),
+    "causal with padding": attention(None, None, None, np.int64([2, 3]), is_causal=1, opset=29),
+    "linear attention": linear_attention(4, 2, outputs="xx"),
+    "more value heads": linear_attention(2, 6, v_num_heads=6, outputs="xxx"),
+    "no tokens": linear_attention(4, 2, tokens=0, outputs="xxx"),
+    "experts": newest("GroupedMatMul", values(3, 6), values(5, 6, 7), CHOICES, values(5, 7)),
+    "transposed experts": newest("GroupedMatMul", values(3, 6), values(5, 7, 6), CHOICES, transB=1),
+    "GeGLU": newest("GeGLU", *values(2, 3, 40), approximate="tanh"),
+    "SwiGLU": newest("SwiGLU", *values(2, 3, 40), alpha=0.5),
+    "epsilon": newest("MeanVarianceNormalization", values(5, 4), axes=[1], epsilon=0.5),
+    "Gemm of a vector": newest("Gemm", values(6), values(7, 6), values(7), transB=1, beta=2.0),
+    "Gemm of a stack": newest("Gemm", values(2, 6, 3), values(6, 7), transA=1, alpha=0.5),
     "rotary": Call("RotaryEmbedding", values(2, 3, 4, 8), values(2, 4, 4), values(2, 4, 4)),
     "partly interleaved": Call(
         "RotaryEmbedding",
@@ -50,6 +79,11 @@ CALLS = {
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 def test_needs_no_shapes(call):
     call.check(known=EVERY_LEVEL)
+
+
+@pytest.mark.parametrize("tokens", [0, 2, 20])
+def test_a_dilated_causal_convolution(tokens):
+    causal_conv(tokens, dilation=3, activation="silu").check(known=("values", "shapes"))
 
 
 def test_attention_with_heads_side_by_side():
@@ -74,16 +108,6 @@ def test_a_modifier_of_flex_attention_may_read_outer_values():
     q, kv, mask = values(2, 4, 3, 8), values(2, 2, 3, 8), values(3, 3)
     actual = load(model).run(None, {"q": q, "kv": kv, "mask": mask})
     assert_close(actual, Call("Attention", q, kv, kv, mask).expected())
-
-
-def test_linear_attention_needs_no_shapes():
-    operands = values(2, 5, 12), values(2, 5, 6), values(2, 5, 8), None, -abs(values(2, 5, 6))
-    call = Call(
-        "LinearAttention", *operands, values(2, 5, 2), q_num_heads=4, kv_num_heads=2, outputs="xx"
-    )
-    model = call.model()
-    model.opset_import[0].version = 27
-    call.check(ReferenceEvaluator(model).run(None, call.feeds), EVERY_LEVEL)
 
 
 def test_the_only_point_of_an_aligned_grid_is_the_centre():
@@ -113,6 +137,13 @@ def test_attention_runs_on_the_fused_kernel(name, tmp_path):
         (attention(kv_heads=0), "4 heads do not split into 0 groups"),
         (attention(None, past(1)[0]), "must come together"),
         (attention(values(3, 4)), "does not broadcast"),
+        (attention(left_window_size=-2, opset=25), "left_window_size"),
+        (linear_attention(4, 6, v_num_heads=6), "v_num_heads must be"),
+        (linear_attention(2, 2, v_num_heads=-1), '"v_num_heads" must be at least 1'),
+        (causal_conv(2, dilation=0), "dilation"),
+        (newest("SwiGLU", values(2, 3), values(3)), '"B"'),
+        (newest("GroupedMatMul", values(3, 6), values(4, 6, 7), CHOICES), "index 4"),
+        (newest("GroupedMatMul", values(3, 6), values(5, 7, 6), CHOICES), '"weights"'),
         (attention(qk_matmul_output_mode=4), "qk_matmul_output_mode"),
         (Call("Attention", *values(3, 1, 2, 8), q_num_heads=0, kv_num_heads=1), "q_num_heads"),
         (Call("RotaryEmbedding", values(1, 1, 2, 8), *values(2, 1, 2, 3)), "pair of 8"),

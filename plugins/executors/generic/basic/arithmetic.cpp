@@ -53,6 +53,8 @@ constexpr auto truncated_mod = []<class T>(T a, T b) -> T {
 // Has the divisor's sign.
 constexpr auto floored_mod = []<class T>(T a, T b) -> T {
   const T rest = truncated_mod(a, b);
+  if constexpr (std::is_floating_point_v<T>)
+    if (rest == 0) return std::copysign(rest, b);
   return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
 };
 

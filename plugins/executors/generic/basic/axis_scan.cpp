@@ -1,4 +1,4 @@
-// Kernels that run along one axis: ArgMax, ArgMin, CumSum and CumProd.
+// Kernels that run along one axis: ArgMax, ArgMin, CumSum, CumProd and LogCumSumExp.
 #include "basic/basic.h"
 #include "basic/formulas.h"
 #include "common/convert.h"
@@ -108,9 +108,8 @@ Kernel compile_extreme(Node node) {
 }
 
 struct Accumulation {
-  bool multiplies;
-  bool exclusive;
-  bool reverse;
+  bool exclusive = false;
+  bool reverse = false;
 };
 
 // One line, whose total stays in a register. A float's is a double.
@@ -135,10 +134,10 @@ void accumulate_rows(const T* x, T* y, Line line, int64_t width, bool exclusive,
 }
 
 template <class T, class Combine>
-void accumulate(const Operands& call, const AroundAxis& around, Accumulation how, Combine combine) {
+void accumulate(const Operands& call, const AroundAxis& around, Accumulation how, T start,
+                Combine combine) {
   const T* x = call.input(0).data<T>();
   T* y = call.output().data<T>();
-  const T start = how.multiplies ? 1 : 0;
   for (int64_t slab = 0; slab < around.outer; ++slab) {
     const Line line(around, slab * around.inner, how.reverse);
     if (around.inner == 1) {
@@ -150,16 +149,30 @@ void accumulate(const Operands& call, const AroundAxis& around, Accumulation how
 }
 
 Kernel compile_cumulative(Node node) {
-  const Accumulation how{node.is("CumProd"), node.flag("exclusive"), node.flag("reverse")};
-  return prepared_by([how](const Preparation& op) {
-    op.run([how, around = AroundAxis(op.input(0).dims(), op.input(1).item<int64_t>())](
-               const Call& call) {
+  const Accumulation how{node.flag("exclusive"), node.flag("reverse")};
+  return prepared_by([how, multiplies = node.is("CumProd")](const Preparation& op) {
+    op.run([=, around =
+                   AroundAxis(op.input(0).dims(), op.input(1).item<int64_t>())](const Call& call) {
       const auto body = [&]<class T>(T, const Operands& wide) {
-        how.multiplies ? accumulate<T>(wide, around, how, multiply)
-                       : accumulate<T>(wide, around, how, add);
+        multiplies ? accumulate<T>(wide, around, how, 1, multiply)
+                   : accumulate<T>(wide, around, how, 0, add);
       };
       if (is_float(call.output().dtype())) return network::run_as_float(call, body);
       network::run_as<int64_t>(call, body);
+    });
+  });
+}
+
+// log(e^a + e^b), in a form that cannot overflow.
+constexpr auto add_logarithms = []<class T>(T a, T b) {
+  const T larger = maximum(a, b);
+  return std::isfinite(larger) ? larger + std::log1p(std::exp(-std::abs(a - b))) : larger;
+};
+
+void prepare_log_cum_sum_exp(const Preparation& op, int64_t axis) {
+  op.run([around = AroundAxis(op.input(0).dims(), axis)](const Call& call) {
+    network::run_as_float(call, [&]<class T>(T, const Operands& wide) {
+      accumulate(wide, around, {}, -std::numeric_limits<T>::infinity(), add_logarithms);
     });
   });
 }
@@ -170,6 +183,7 @@ void add_axis_scan_kernels(KernelTable& table) {
   table["ArgMax"] = {compile_extreme<std::less_equal<>>};
   table["ArgMin"] = {compile_extreme<std::greater_equal<>>};
   table["CumSum"] = table["CumProd"] = {compile_cumulative};
+  table["LogCumSumExp"] = entry_for(prepare_log_cum_sum_exp, "axis");
 }
 
 }  // namespace graft::generic::basic

@@ -1,6 +1,7 @@
 // Gathers and scatters. Each pair shares a picker, which turns indices into checked offsets.
 #include "basic/formulas.h"
 #include "basic/map.h"
+#include "network/widened.h"
 
 namespace graft::generic::basic {
 namespace {
@@ -178,8 +179,46 @@ void prepare_scatter(const Preparation& op, const Picker& picker, Formula reduct
   });
 }
 
+// No sum of elements overflows this.
+template <class T>
+using Sum = std::conditional_t<std::is_integral_v<T>, __int128_t,
+                               std::conditional_t<std::is_same_v<T, float>, double, long double>>;
+
+// The data's own element is one of the terms. An integer mean is rounded down.
+template <class T, class Picker>
+void scatter_means(const Picker& picker, Indices indices, const Operands& call) {
+  const std::span<T> data = call.input(0).span<T>(), updates = call.input(2).span<T>();
+  std::vector<Sum<T>> sums(data.begin(), data.end());
+  std::vector<int64_t> counts(data.size(), 1);
+  const int64_t length = picker.length();
+  picker.pick(indices, 0, std::ssize(updates) / length, [&](int64_t index, int64_t offset) {
+    for (int64_t i = 0; i < length; ++i) {
+      sums[offset + i] += updates[index * length + i];
+      ++counts[offset + i];
+    }
+  });
+  std::ranges::transform(sums, counts, call.output().data<T>(), [](Sum<T> sum, int64_t count) {
+    if (std::is_integral_v<T> && sum < 0) sum -= count - 1;
+    return static_cast<T>(sum / count);
+  });
+}
+
+template <class Picker>
+void prepare_scatter_means(const Preparation& op, int64_t attribute) {
+  op.run([picker = Picker(op, attribute)](const Call& call) {
+    with_wide_type(wide_type(call.output().dtype()), [&]<class T>(T) {
+      network::run_as<T>(call, [&](T, const Operands& wide) {
+        scatter_means<T>(picker, Indices(call.input(1)), wide);
+      });
+    });
+  });
+}
+
 template <class Picker>
 Kernel compile_scatter(Node node, int64_t attribute) {
+  if (node.text("reduction") == "mean")
+    return prepared_by(
+        [=](const Preparation& op) { prepare_scatter_means<Picker>(op, attribute); });
   const Formula reduction = scatter_reduction(node.text("reduction"));
   return prepared_by(
       [=](const Preparation& op) { prepare_scatter(op, Picker(op, attribute), reduction); });

@@ -57,10 +57,16 @@ Kernel compile_is_inf(Node node) {
                              static_cast<float>(node.flag("detect_positive"))});
 }
 
+// A negative distance is as far as any that leaves no bit, except for copies of the sign.
 Kernel compile_bit_shift(Node node) {
-  return map_kernel(node.text("direction") == "LEFT"
-                        ? on_bits([](uint64_t x, uint64_t by) { return by < 64 ? x << by : 0; })
-                        : on_bits([](uint64_t x, uint64_t by) { return by < 64 ? x >> by : 0; }));
+  if (node.text("direction") == "LEFT")
+    return map_kernel(on_bits([](uint64_t x, uint64_t by) { return by < 64 ? x << by : 0; }));
+  return map_kernel([](DType dtype) {
+    constexpr auto logical = [](uint64_t x, uint64_t by) { return by < 64 ? x >> by : 0; };
+    constexpr auto arithmetic = [](int64_t x, uint64_t by) { return x >> (by < 64 ? by : 63); };
+    return is_unsigned(dtype) ? function_of<decltype(logical), uint64_t>()
+                              : function_of<decltype(arithmetic), int64_t>();
+  });
 }
 
 }  // namespace

@@ -63,6 +63,8 @@ void add_functions(KernelTable& table) {
   table["Sqrt"] = float_entry([](auto x) { return std::sqrt(x); });
   table["Exp"] = float_entry([](auto x) { return std::exp(x); });
   table["Log"] = float_entry([](auto x) { return std::log(x); });
+  table["Expm1"] = float_entry([](auto x) { return std::expm1(x); });
+  table["Log1p"] = float_entry([](auto x) { return std::log1p(x); });
   table["Erf"] = float_entry([](auto x) { return std::erf(x); });
   table["Sin"] = float_entry([](auto x) { return std::sin(x); });
   table["Cos"] = float_entry([](auto x) { return std::cos(x); });

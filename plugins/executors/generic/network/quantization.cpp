@@ -1,9 +1,11 @@
 // Quantising, dequantising, and the products of integers.
 #include "common/quantization.h"
 
+#include "common/block_formats.h"
 #include "common/strided.h"
 #include "common/wide_vectors.h"
 #include "network/network.h"
+#include "share.h"
 
 namespace graft::generic::network {
 namespace {
@@ -162,11 +164,27 @@ Kernel compile_unpack_bits(Node node) {
   });
 }
 
+Kernel compile_dequantize_packed(Node node) {
+  return Kernel::of([format = block_format(node.text("format"))](const Call& call) {
+    const Tensor y = call.output();
+    const Converter convert(DType::f32, y.dtype());
+    const size_t decoded_bytes = format.elements * size_of(y.dtype());
+    share(call, y.count() / format.elements, y.count(), [&](int64_t begin, int64_t end) {
+      std::array<float, BlockFormat::most_elements> elements;
+      for (int64_t block = begin; block < end; ++block) {
+        format.decode(call.input(0).data<uint8_t>() + block * format.bytes, elements.data());
+        convert(elements.data(), 1, y.data() + block * decoded_bytes, format.elements);
+      }
+    });
+  });
+}
+
 }  // namespace
 
 void add_quantization(KernelTable& table) {
   table["QuantizeLinear"] = {compile_quantize};
   table["DequantizeLinear"] = {compile_dequantize};
+  table["DequantizePacked"] = {compile_dequantize_packed};
   table["DynamicQuantizeLinear"] = {[](Node) { return Kernel::of(quantize_dynamically); }};
   table["MatMulInteger"] = {compile_integer_matmul};
   table["ConvInteger"] = {compile_integer_convolution};

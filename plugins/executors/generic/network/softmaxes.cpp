@@ -25,11 +25,12 @@ void softmax(Line line) {
   for (double& x : line) x /= sum;
 }
 
+// Next to the 1 of a largest element, small powers would be lost. So those ones are summed apart.
 void log_softmax(Line line) {
   shift_below_zero(line);
-  double sum = 0;
-  for (const double x : line) sum += std::exp(x);
-  const double log_sum = std::log(sum);
+  double small = 0;
+  for (const double x : line) small += x == 0 ? 0 : std::exp(x);
+  const double log_sum = std::log1p(small + static_cast<double>(std::ranges::count(line, 0) - 1));
   for (double& x : line) x -= log_sum;
 }
 

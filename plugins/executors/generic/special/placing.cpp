@@ -117,31 +117,19 @@ Kernel compile_col2im(Node node) {
 }
 
 // The indices count in the shape that the window implies, which a stated shape pads at the end.
-void max_unpool(const Call& call, const Window& window) {
+void max_unpool(const Call& call) {
   const Tensor x = call.input(0);
   const Tensor y = call.output();
-  Sizes implied = x.shape().slice(0, 2);
-  implied.append(
-      sizes_of(window.transposed_output_shape(x.dims().subspan(2), Ints(window.kernel_shape()))));
-  const int64_t count = product(implied);
-
-  std::vector<std::byte> unpadded(count < y.count() ? count * element_size(x) : 0);
+  const int64_t count = y.count();
   std::fill_n(y.data(), y.byte_size(), std::byte{});
   with_element_size(element_size(x), [&]<class Element>(Element) {
     const Element* from = x.data<Element>();
-    auto* to = reinterpret_cast<Element*>(unpadded.empty() ? y.data() : unpadded.data());
+    auto* to = y.data<Element>();
     for (const int64_t index : call.input(1).span<int64_t>()) {
-      if (index < 0 || index >= count) fail("index ", index, " is outside shape ", implied);
+      if (index < 0 || index >= count) fail("index ", index, " is outside shape ", y.shape());
       to[index] = *from++;
     }
   });
-  if (unpadded.empty()) return;
-  StridedCopy(implied, {strides_of(implied)}, {strides_of(y.shape())}, element_size(x))(
-      unpadded.data(), y.data());
-}
-
-Kernel compile_max_unpool(Node node) {
-  return Kernel::of([window = Window(node)](const Call& call) { max_unpool(call, window); });
 }
 
 void reverse_sequence(const Call& call, int64_t time_axis) {
@@ -198,7 +186,7 @@ Kernel compile_tensor_scatter(Node node) {
 
 void add_placing_kernels(KernelTable& table) {
   table["Col2Im"] = {compile_col2im};
-  table["MaxUnpool"] = {compile_max_unpool};
+  table["MaxUnpool"] = {[](Node) { return Kernel::of(max_unpool); }};
   table["ReverseSequence"] = {compile_reverse_sequence};
   table["TensorScatter"] = {compile_tensor_scatter};
 }

@@ -93,8 +93,13 @@ void softmax_rows(const float* input, float* output, int64_t rows, int64_t colum
     });
     top = hn::MaxOfLanes(d, top);
     if (takes_log) {
-      const Vec shift =
-          splat(std::log(sum_over(input, columns, [&](Vec x) { return exp(x - top); })));
+      // Next to the 1 of a largest element, small powers would be lost.
+      const auto is_top = [&](Vec x) { return x - top == splat(0); };
+      const float ones =
+          sum_over(input, columns, [&](Vec x) { return hn::IfThenElseZero(is_top(x), splat(1)); });
+      const float small = sum_over(
+          input, columns, [&](Vec x) { return hn::IfThenZeroElse(is_top(x), exp(x - top)); });
+      const Vec shift = splat(std::log1p(small + (ones - 1)));
       for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
         store(load(input + i, count) - top - shift, output + i, count);
       });

@@ -69,15 +69,9 @@ Type pow_output(const Inference& op) {
   return broadcast_inputs(op, input_of(op, 0, numbers).dtype());
 }
 
-Type mod_output(const Inference& op) {
-  const Type output = uniform_output(op, numbers);
-  require(op.flag("fmod") || !is_float(output.dtype()), "floats need the attribute fmod = 1");
-  return output;
-}
-
 Type bit_shift_output(const Inference& op) {
   require_choice(op, "direction", {"LEFT", "RIGHT"});
-  return uniform_output(op, unsigned_integers);
+  return uniform_output(op, integers);
 }
 
 Type gelu_output(const Inference& op) {
@@ -110,13 +104,13 @@ void add_arithmetic(std::vector<Op>& ops) {
     ops.push_back(uniform(name, binary, numbers));
   for (const char* name : {"Min", "Max", "Sum"}) ops.push_back(uniform(name, variadic, numbers));
   for (const char* name : {"Abs", "Neg", "Sign"}) ops.push_back(uniform(name, unary, numbers));
-  for (const char* name :
-       {"Floor", "Ceil", "Round", "Reciprocal", "Sqrt", "Exp",  "Log",  "Erf",   "Sin",   "Cos",
-        "Tan",   "Asin", "Acos",  "Atan",       "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"})
+  for (const char* name : {"Floor", "Ceil", "Round", "Reciprocal", "Sqrt",  "Exp",  "Log",  "Expm1",
+                           "Log1p", "Erf",  "Sin",   "Cos",        "Tan",   "Asin", "Acos", "Atan",
+                           "Sinh",  "Cosh", "Tanh",  "Asinh",      "Acosh", "Atanh"})
     ops.push_back(uniform(name, unary, floats));
   ops.push_back(uniform("Mean", variadic, floats));
   ops.push_back(elementwise("Pow", binary, {}, pow_output));
-  ops.push_back(elementwise("Mod", binary, {{"fmod", 0}}, mod_output));
+  ops.push_back(uniform("Mod", binary, numbers, {{"fmod", 0}}));
 }
 
 void add_logic(std::vector<Op>& ops) {

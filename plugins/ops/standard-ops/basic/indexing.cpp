@@ -63,8 +63,10 @@ Type picked_slices(const Inference& op, int64_t batch_dims) {
 }
 
 void infer_scatter(const Inference& op, const Type& picked) {
-  require_choice(op, "reduction", {"none", "add", "mul", "max", "min"});
-  const Type updates = input_of(op, 2, op.text("reduction") == "none" ? tensors : numbers_or_bools);
+  require_choice(op, "reduction", {"none", "add", "mul", "max", "min", "mean"});
+  const std::string_view reduction = op.text("reduction");
+  const Accepted& reduced = reduction == "mean" ? numbers : numbers_or_bools;
+  const Type updates = input_of(op, 2, reduction == "none" ? tensors : reduced);
   common_dtype(picked.dtype(), updates.dtype());
   require(!picked.has_rank() || !updates.has_rank() || !differ(picked.shape(), updates.shape()),
           "the updates are ", updates, "; the indices pick ", picked);

@@ -141,8 +141,10 @@ void infer_pad(const Inference& op) {
   for (size_t i = 0; i < shape.size(); ++i) {
     const Dim kept = shape[i] + min(before[i], 0) + min(after[i], 0);
     shape[i] = shape[i] + before[i] + after[i];
-    require(kept.range().second >= 0, "pads ", *pads, " crop more than there is of ", input);
-    require(!kept.is(0) || !differ(shape[i], 0) || op.text("mode") == "constant",
+    const bool is_constant = op.text("mode") == "constant";
+    require((is_constant ? shape[i] : kept).range().second >= 0, "pads ", *pads,
+            " crop more than there is of ", input);
+    require(!kept.is(0) || !differ(shape[i], 0) || is_constant,
             "an empty axis can only be padded with a constant");
   }
   op.set_output(0, input.with_shape(shape));
@@ -178,6 +180,7 @@ Image blocked_image(const Inference& op) {
   const int64_t block = op.integer("blocksize");
   require(!input.has_rank() || input.has_rank(4), "the input is ", input, "; it must have 4 axes");
   require(block > 0, "blocksize must be positive");
+  require_choice(op, "mode", {"DCR", "CRD"});
   return {input, input.dim(0), input.dim(1), input.dim(2), input.dim(3), block};
 }
 
@@ -188,7 +191,6 @@ Dim divide_exactly(Dim size, Dim divisor) {
 }
 
 void infer_depth_to_space(const Inference& op) {
-  require_choice(op, "mode", {"DCR", "CRD"});
   const auto [type, n, c, h, w, block] = blocked_image(op);
   op.set_output(0, type.with_shape({n, divide_exactly(c, block * block), h * block, w * block}));
 }
@@ -248,7 +250,7 @@ void add_movement_ops(std::vector<Op>& ops) {
                  .infer = infer_depth_to_space,
                  .formats = anchor_image});
   ops.push_back({.name = "SpaceToDepth",
-                 .attributes = {Attribute("blocksize")},
+                 .attributes = {{"blocksize"}, {"mode", "DCR"}},
                  .infer = infer_space_to_depth,
                  .formats = anchor_image});
 }

@@ -42,6 +42,12 @@ void infer_cumulative(const Inference& op) {
   op.set_output(0, input.without_contents());
 }
 
+void infer_log_cum_sum_exp(const Inference& op) {
+  const Type input = input_of(op, 0, floats);
+  if (input.has_rank()) normalize_axis(op.integer("axis"), input.rank());
+  op.set_output(0, input.without_contents());
+}
+
 void share_format_if_dims_are_kept(Node node, const FormatRule& rule) {
   if (node.flag("keepdims")) share_format_with_first_input(node, rule);
 }
@@ -77,6 +83,10 @@ void add_reduction_ops(std::vector<Op>& ops) {
                    .infer = infer_cumulative,
                    .formats = share_format_with_first_input});
   }
+  ops.push_back({.name = "LogCumSumExp",
+                 .attributes = {{"axis", 0}},
+                 .infer = infer_log_cum_sum_exp,
+                 .formats = share_format_with_first_input});
 }
 
 }  // namespace graft::ops

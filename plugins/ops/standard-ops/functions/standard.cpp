@@ -52,6 +52,8 @@ using namespace functions;
 void infer_attention(const Inference& op) {
   const int64_t mode = op.integer("qk_matmul_output_mode");
   require(mode >= 0 && mode <= 3, "attribute \"qk_matmul_output_mode\" must be from 0 to 3");
+  for (const char* window : {"left_window_size", "right_window_size"})
+    require(op.integer(window) >= -1, "attribute \"", window, "\" must be at least -1");
   require_both_or_neither(op, 4, "past_key and past_value");
   const Type x = op.input(0);
   const Shape q = by_head(op, 0, "q_num_heads");
@@ -94,23 +96,50 @@ void infer_linear_attention(const Inference& op) {
   const int64_t heads = positive(op, "q_num_heads");
   const int64_t groups = positive(op, "kv_num_heads");
   require(heads % groups == 0, heads, " heads do not split into ", groups, " groups");
+  const bool has_own_heads = op.integer("v_num_heads") != 0;
+  const char* value_heads = has_own_heads ? "v_num_heads" : "kv_num_heads";
+  const int64_t states = positive(op, value_heads);
+  require(!has_own_heads || (heads == groups && states % groups == 0),
+          "v_num_heads must be a multiple of kv_num_heads, and that equal to q_num_heads");
   const Type x = op.input(0);
   expect_shape(op, 0, "query", unknown_shape(3));
-  const Dim value_depth = by_head(op, 2, "kv_num_heads")[3];
-  const Shape state{x.dim(0), groups, by_head(op, 1, "kv_num_heads")[3], value_depth};
+  const Dim value_depth = by_head(op, 2, value_heads)[3];
+  const Shape state{x.dim(0), states, by_head(op, 1, "kv_num_heads")[3], value_depth};
   expect_shape(op, 3, "past_state", state);
-  op.set_output(0, x.with_shape({x.dim(0), x.dim(1), value_depth * heads}));
-  op.set_output(1, op.input(op.has_input(3) ? 3 : 0).with_shape(state));
+  const Type kept = op.input(op.has_input(3) ? 3 : 0);
+  op.set_output(0, x.with_shape({x.dim(0), x.dim(1), value_depth * std::max(heads, states)}));
+  op.set_output(1, kept.with_shape(state));
+  op.set_output(2, kept.with_shape({x.dim(0), x.dim(1), states, state[2], value_depth}));
 }
 
 void infer_causal_conv(const Inference& op) {
   require_choice(op, "activation", {"none", "silu", "swish"});
   const Type x = op.input(0);
-  const Shape state{x.dim(0), x.dim(1), op.input(1).dim(2) - 1};
+  const Shape state{x.dim(0), x.dim(1), (op.input(1).dim(2) - 1) * positive(op, "dilation")};
   expect_operand(op, 1, "weight", {x.dim(1), 1, Dim::unknown()});
   expect_operand(op, 3, "past_state", state);
   infer_like_input(op);
   op.set_output(1, x.with_shape(state));
+}
+
+void infer_gated_unit(const Inference& op) {
+  if (op.has("approximate")) require_choice(op, "approximate", {"none", "tanh"});
+  if (op.input(0).has_rank()) expect_operand(op, 1, "B", op.input(0).shape());
+  infer_like_input(op);
+}
+
+void infer_grouped_matmul(const Inference& op) {
+  const Dim any = Dim::unknown();
+  const Type x = input_of(op, 0, floats);
+  const Type weights = op.input(1);
+  const bool transposes = op.flag("transB");
+  expect_shape(op, 0, "input", {any, any});
+  expect_operand(op, 1, "weights",
+                 transposes ? Shape{any, any, x.dim(1)} : Shape{any, x.dim(1), any});
+  expect_shape(op, 2, "group_indices", {x.dim(0), any});
+  const Dim width = weights.dim(transposes ? 1 : 2);
+  expect_operand(op, 3, "bias", {weights.dim(0), width});
+  op.set_output(0, x.with_shape({x.dim(0), input_of(op, 2, indices).dim(1), width}));
 }
 
 void infer_affine_grid(const Inference& op) {
@@ -191,8 +220,10 @@ void add_language_model_ops(std::vector<Op>& ops) {
                  .outputs = {1, 4},
                  .attributes = {{"is_causal", 0},
                                 {"kv_num_heads"},
+                                {"left_window_size", -1},
                                 {"q_num_heads"},
                                 {"qk_matmul_output_mode", 0},
+                                {"right_window_size", -1},
                                 {"scale"},
                                 {"softcap", 0.0F},
                                 {"softmax_precision"}},
@@ -209,18 +240,31 @@ void add_language_model_ops(std::vector<Op>& ops) {
                  .infer = infer_rotary_embedding});
   ops.push_back({.name = "LinearAttention",
                  .inputs = {3, 6},
-                 .outputs = {1, 2},
+                 .outputs = {1, 3},
                  .attributes = {{"chunk_size", 64},
                                 {"kv_num_heads"},
                                 {"q_num_heads"},
                                 {"scale", 0.0F},
-                                {"update_rule", "gated_delta"}},
+                                {"update_rule", "gated_delta"},
+                                {"v_num_heads", 0}},
                  .infer = infer_linear_attention});
   ops.push_back({.name = "CausalConvWithState",
                  .inputs = {2, 4},
                  .outputs = {1, 2},
-                 .attributes = {{"activation", "none"}},
+                 .attributes = {{"activation", "none"}, {"dilation", 1}},
                  .infer = infer_causal_conv});
+  ops.push_back({.name = "GeGLU",
+                 .inputs = {2},
+                 .attributes = {{"approximate", "none"}},
+                 .infer = infer_gated_unit});
+  ops.push_back({.name = "SwiGLU",
+                 .inputs = {2},
+                 .attributes = {{"alpha", 1.0F}},
+                 .infer = infer_gated_unit});
+  ops.push_back({.name = "GroupedMatMul",
+                 .inputs = {3, 4},
+                 .attributes = {{"transB", 0}},
+                 .infer = infer_grouped_matmul});
 }
 
 }  // namespace
@@ -242,14 +286,15 @@ void add_function_ops(std::vector<Op>& ops) {
                  .traits = pure_and_grows,
                  .infer = infer_center_crop_pad});
   ops.push_back({.name = "MeanVarianceNormalization",
-                 .attributes = {{"axes", Sizes{0, 2, 3}}},
+                 .attributes = {{"axes", Sizes{0, 2, 3}}, {"epsilon", 1e-9F}},
                  .infer = infer_like_input});
-  for (const char* name : {"BlackmanWindow", "HammingWindow", "HannWindow"}) {
+  for (const char* name : {"BlackmanWindow", "HannWindow", "HammingWindow"}) {
     ops.push_back({.name = name,
                    .attributes = {{"output_datatype", DType::f32}, {"periodic", 1}},
                    .traits = pure_and_grows,
                    .infer = infer_window});
   }
+  ops.back().attributes.set({"alpha", 0.54F}).set({"beta", 0.46F});
 
   const Attributes loss{{"ignore_index"}, {"reduction", "mean"}};
   ops.push_back({.name = "NegativeLogLikelihoodLoss",

@@ -1,4 +1,4 @@
-// Ops for text, signals, and images that are sampled at computed places.
+// Ops for text, signals, packed numbers, and images that are sampled at computed places.
 #pragma once
 
 #include "basic/rules.h"
@@ -8,6 +8,7 @@ namespace graft::ops {
 
 void add_text_ops(std::vector<Op>& ops);
 void add_signal_ops(std::vector<Op>& ops);
+void add_packing_ops(std::vector<Op>& ops);
 void add_sampling_ops(std::vector<Op>& ops);
 
 }  // namespace graft::ops
