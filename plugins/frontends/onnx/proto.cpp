@@ -236,7 +236,7 @@ auto explained(std::string_view what, const Parse& parse) {
   } catch (const protozero::exception&) {
     fail("the ONNX ", what, " is damaged: it is not valid protobuf");
   } catch (const Error& error) {
-    fail("the ONNX ", what, " is damaged or invalid: ", error.what());
+    fail("the ONNX ", what, " is damaged or unsupported: ", error.what());
   }
 }
 

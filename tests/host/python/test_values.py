@@ -13,7 +13,8 @@ import graft
 
 CUBE = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 FLOATS = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
-NUMBER_TYPES = sorted(set(TensorProto.DataType.keys()) - {"UNDEFINED", "STRING"})
+REFUSED_TYPES = ["FLOAT6E2M3", "FLOAT6E3M2"]
+NUMBER_TYPES = sorted(set(TensorProto.DataType.keys()) - {"UNDEFINED", "STRING", *REFUSED_TYPES})
 
 
 @pytest.fixture
@@ -27,6 +28,13 @@ def echo(identity):
 
 def misaligned(array):
     return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+@pytest.mark.parametrize("name", REFUSED_TYPES)
+def test_an_input_of_a_missing_type_is_refused(identity, name):
+    dtype = helper.tensor_dtype_to_np_dtype(TensorProto.DataType.Value(name))
+    with pytest.raises(graft.Error, match=f"{name.lower()} is not supported"):
+        graft.InferenceSession(identity(dtype))
 
 
 @pytest.mark.parametrize("name", NUMBER_TYPES)
