@@ -98,11 +98,22 @@ Kernel compile_arg_extreme(const Group& group) {
   }};
 }
 
+// Next to the 1 of a largest element, small powers would be lost. So those ones are summed apart.
+constexpr const char* log_softmax_body = R"(
+float largest = -INFINITY, small = 0, ones = 0;
+EACH largest = larger(largest, AT(x));
+COMBINE(largest, larger(a, b))
+EACH { const float shifted = AT(x) - largest; if (shifted == 0) ++ones; else small += exp(shifted); }
+COMBINE(small, a + b)
+COMBINE(ones, a + b)
+EACH AT(y) = AT(x) - largest - log1p(small + (ones - 1));
+)";
+
 Kernel compile_softmax(const Group& group) {
   const Node node = group.first();
   Routine& routine = Lines::build(
       group.device, {"x", "y"}, "",
-      softmax_body("AT(x)", node.is("Softmax") ? "exp(shifted) / sum" : "shifted - log(sum)"));
+      node.is("Softmax") ? softmax_body("AT(x)", "exp(shifted) / sum") : log_softmax_body);
   return {[&routine, &device = group.device, x = group.input(0),
            axis = node.integer("axis")](const Preparation& op) {
     const Sizes shape = x.shape(op);

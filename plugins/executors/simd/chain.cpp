@@ -195,6 +195,15 @@ void Chain::run(const Externals& externals, void* output, int64_t output_stride,
   };
 
   const bool converts = output_dtype_ != DType::f32;
+  // A lone Cast needs no temporary.
+  if (const Instruction& only = instructions_.front(); instructions_.size() == 1 &&
+                                                       only.operation.code == Opcode::copy &&
+                                                       rows == 1 && externals[0].step == 1)
+    return converts ? convert_from_floats(static_cast<const float*>(externals[0].data), columns,
+                                          output_dtype_, output)
+                    : convert_to_floats(only.sources[0].dtype, externals[0].data, columns,
+                                        static_cast<float*>(output));
+
   const int64_t piece_rows = rows == 1 ? 1 : std::max<int64_t>(piece / columns, 1);
   for (int64_t row = 0; row < rows; row += piece_rows) {
     for (int64_t column = 0; column < columns; column += piece) {

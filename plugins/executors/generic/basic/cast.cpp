@@ -37,12 +37,12 @@ void parse_strings(const Call& call, const Converter& from_exact, const Converte
 }
 
 template <class T>
-std::string number_text(T value) {
+void append_number(std::string& text, T value) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (std::isnan(value)) return "NaN";
-    if (std::isinf(value)) return value > 0 ? "INF" : "-INF";
+    if (std::isnan(value)) return append_text(text, "NaN");
+    if (std::isinf(value)) return append_text(text, value > 0 ? "INF" : "-INF");
   }
-  return cat(value);
+  append_text(text, value);
 }
 
 template <class T>
@@ -54,9 +54,9 @@ void print_numbers(const Call& call, const Converter& widen) {
     T value{};
     widen(in, 1, &value, 1);
     in += element_size(call.input(0));
-    const std::string text = number_text(value);
-    string.size = text.size();
-    all += text;
+    const size_t start = all.size();
+    append_number(all, value);
+    string.size = all.size() - start;
   }
   auto* memory = static_cast<char*>(call.allocate_for_run(all.size()));
   all.copy(memory, all.size());

@@ -145,8 +145,10 @@ Kernel compile_lrn(Node node) {
       const int64_t last = std::min(size / 2, split.size - 1 - plane % split.size);
       for (int64_t i = plane * split.inner; i < (plane + 1) * split.inner; ++i) {
         double squares = 0;
-        for (int64_t step = first; step <= last; ++step)
-          squares += std::pow(x[i + step * split.inner], 2);
+        for (int64_t step = first; step <= last; ++step) {
+          const double item = x[i + step * split.inner];
+          squares += item * item;
+        }
         const auto base = static_cast<T>(bias + alpha * squares);
         // The default exponent is two roots.
         y[i] = x[i] / (beta == 0.75 ? std::sqrt(base) * std::sqrt(std::sqrt(base))

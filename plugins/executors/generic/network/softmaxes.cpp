@@ -43,7 +43,7 @@ void hardmax(Line line) {
 template <int P>
 void divide_by_norm(Line line) {
   double sum = 0;
-  for (const double x : line) sum += std::pow(std::abs(x), P);
+  for (const double x : line) sum += P == 1 ? std::abs(x) : x * x;
   if (sum == 0) return;
   const double norm = std::pow(sum, 1.0 / P);
   for (double& x : line) x /= norm;

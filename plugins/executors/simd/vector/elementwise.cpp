@@ -111,17 +111,25 @@ void apply(const Operation& operation, const Rows& a, const Rows& b, float* outp
   constexpr bool is_binary = Code <= Opcode::prelu;
   const float alpha = operation.alpha;
   const float beta = operation.beta;
-  const bool x_repeats = a.step == 0;
-  const bool y_repeats = b.step == 0;
   const float* x = a.data;
   const float* y = b.data;
-  for (; rows > 0; --rows, x += a.stride, y += b.stride, output += output_stride) {
-    for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
-      const Vec first = x_repeats ? splat(*x) : load(x + i, count);
-      const Vec second = !is_binary ? first : y_repeats ? splat(*y) : load(y + i, count);
-      store(compute<Code>(first, second, alpha, beta), output + i, count);
-    });
+  const auto apply_rows = [&](auto x_repeats, auto y_repeats) GRAFT_INLINE_LAMBDA {
+    for (; rows > 0; --rows, x += a.stride, y += b.stride, output += output_stride) {
+      const Vec same_x = splat(*x), same_y = splat(is_binary ? *y : 0);
+      for_vectors(columns, [&](int64_t i, int64_t count) GRAFT_INLINE_LAMBDA {
+        const Vec first = x_repeats ? same_x : load(x + i, count);
+        const Vec second = !is_binary ? first : y_repeats ? same_y : load(y + i, count);
+        store(compute<Code>(first, second, alpha, beta), output + i, count);
+      });
+    }
+  };
+  if (columns == 0) return;
+  // The choices would cost more than these operations do.
+  if constexpr (is_binary) {
+    if (a.step != 0 && b.step != 0) return apply_rows(std::false_type(), std::false_type());
+    if (a.step != 0) return apply_rows(std::false_type(), std::true_type());
   }
+  apply_rows(a.step == 0, b.step == 0);
 }
 
 template <size_t... Code>

@@ -46,10 +46,11 @@ HWY_INLINE Vec load(const float* from) {
 }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, d, to); }
 
-// Up to `count` elements; the other lanes are zero.
+// Up to `count` elements; the other lanes are zero. Highway doubts that AVX2's masks prevent
+// faults, but compilers rely on that, and a copy takes several times as long.
 HWY_INLINE Vec load(const float* from, int64_t count) {
   if (count >= lanes) return load(from);
-#if HWY_MEM_OPS_MIGHT_FAULT
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_AVX2
   std::array<float, lanes> padded{};
   std::memcpy(padded.data(), static_cast<const void*>(from), count * sizeof(float));
   return load(padded.data());
@@ -60,7 +61,7 @@ HWY_INLINE Vec load(const float* from, int64_t count) {
 
 HWY_INLINE void store(Vec value, float* to, int64_t count) {
   if (count >= lanes) return store(value, to);
-#if HWY_MEM_OPS_MIGHT_FAULT
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_AVX2
   std::array<float, lanes> padded{};
   store(value, padded.data());
   std::copy_n(padded.data(), count, to);
@@ -149,11 +150,15 @@ HWY_INLINE Vec damped(Vec x, Vec power) {
 
 HWY_INLINE Vec sigmoid(Vec x) { return damped(splat(1), x * splat(-log2_e)); }
 
-// Near zero the closed forms cancel, so the Taylor series takes over.
+// A minimax fit, within 4e-7 of the value. At the bounds it rounds to 1.
 HWY_INLINE Vec tanh(Vec x) {
-  const Vec series = x * polynomial(x * x, 1.0F, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
-  const Vec closed = splat(1) - damped(splat(2), x * splat(2 * log2_e));
-  return hn::IfThenElse(hn::Abs(x) < splat(0.3F), series, closed);
+  const Vec bounded = clamp(x, -9, 9);
+  const Vec square = bounded * bounded;
+  const Vec above =
+      polynomial(square, 1.0F, 0.133839801F, 3.49899614e-3F, 2.0661264e-5F, 1.34198253e-8F);
+  const Vec below =
+      polynomial(square, 1.0F, 0.46717301F, 2.58902069e-2F, 3.29103845e-4F, 7.80473044e-7F);
+  return clamp(bounded * above / below, -1, 1);
 }
 
 // The normal distribution's mass beyond x >= 0, within 1e-7. The exponent is a minimax fit.
@@ -163,6 +168,7 @@ HWY_INLINE Vec normal_tail(Vec x) {
                          -2.33491904e-06F));
 }
 
+// Near zero the closed form cancels, so the Taylor series takes over.
 HWY_INLINE Vec erf(Vec x) {
   const Vec series = x * splat(1.12837917F) *
                      polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216);

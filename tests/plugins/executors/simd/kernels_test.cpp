@@ -130,6 +130,17 @@ TEST_P(Simd, GlobalPoolsAndResizes) {
     check(image(83), cat("%s = const f32[4] [1, 1, 2, 1.5] %y = ", node), images(83));
 }
 
+TEST_P(Simd, TanhIsCloseEverywhereAndReachesOne) {
+  std::vector<float> x{infinity, -infinity, 30, -30, 1e-30F};
+  for (int i = -10'000; i <= 10'000; ++i) x.push_back(static_cast<float>(i) / 1000);
+  const Session session = Session::from_bytes("graph(%x: f32[n]) { %y = Tanh(%x) return %y }");
+  const Array y = run(session, {Array(describe_tensor(DType::f32, {std::ssize(x)}, x.data()))})[0];
+  for (int64_t i = 0; i < std::ssize(x); ++i) {
+    const double exact = std::tanh(static_cast<double>(x[i]));
+    ASSERT_NEAR(y.view().at<float>(i), exact, i < 4 ? 0 : 5e-7 * std::abs(exact)) << x[i];
+  }
+}
+
 TEST_P(Simd, ElementwiseOpsOnExtremeValues) {
   const auto spoil = [](std::span<float> x) {
     for (size_t i = 0; i < x.size(); ++i) x[i] *= static_cast<float>(i % 9);
