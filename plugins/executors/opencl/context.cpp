@@ -23,8 +23,7 @@ std::vector<cl::Device> devices_of(std::string_view wanted_platform) {
   std::vector<std::string> names;
   std::vector<cl::Device> devices;
   for (const cl::Platform& platform : platforms) {
-    if (names.emplace_back(platform.getInfo<CL_PLATFORM_NAME>()).find(wanted_platform) ==
-        std::string::npos)
+    if (!names.emplace_back(platform.getInfo<CL_PLATFORM_NAME>()).contains(wanted_platform))
       continue;
     std::vector<cl::Device> own;
     platform.getDevices(CL_DEVICE_TYPE_ALL, &own);
