@@ -325,7 +325,7 @@ def test_case(bench, case):
 def test_backend_suite(bench, case):
     session = graft.InferenceSession(case / "model.onnx", pipeline=bench.pipeline())
     for feeds, expected in suite.data_sets(case):
-        suite.assert_matches(session.run(None, feeds), expected)
+        suite.assert_matches(session.run(None, feeds), expected, **suite.tolerances(case))
 
 
 @pytest.mark.full
